@@ -1,0 +1,72 @@
+"""Progress and messages on standard error."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich import progress as bars
+from rich.console import Console
+
+from core.progress import Progress
+
+_LINE_SECONDS = 15
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def say_record(record: dict[str, Any]) -> None:
+    """A training run's validations, in one line each."""
+    if record["event"] == "validation":
+        figures = {
+            k: v for k, v in record.items() if k not in ("event", "time", "step", "steps", "epoch")
+        }
+        say(
+            f"epoch {record['epoch']:g}, validation: "
+            + ", ".join(f"{k} {v:.3f}" for k, v in figures.items())
+        )
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """Bars on a terminal; in a log file, a line now and then."""
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        last = time.monotonic()
+
+        def line(what: str, done: int, total: int) -> None:
+            nonlocal last
+            if time.monotonic() - last > _LINE_SECONDS:
+                last = time.monotonic()
+                say(f"{what}: {done}/{total}")
+
+        yield line
+        return
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    display = bars.Progress(
+        *columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()
+    )
+    tasks: dict[str, bars.TaskID] = {}
+
+    def bar(what: str, done: int, total: int) -> None:
+        if total > 1:  # a lone photo leaves the terminal to the download's own bar
+            display.start()
+            if what not in tasks:
+                tasks[what] = display.add_task(what)
+            display.update(tasks[what], completed=done, total=total, visible=done < total)
+
+    try:
+        yield bar
+    finally:
+        display.stop()

@@ -1,0 +1,102 @@
+from __future__ import annotations
+
+import json
+from argparse import Namespace
+from typing import Any
+
+from core.cli.console import progress_bars, say
+from core.cli.parser import given
+from core.data.tables import read_captions
+from core.errors import ParacapError, SettingError
+from core.evaluation.evaluate import (
+    Evaluation,
+    as_predictions,
+    as_references,
+    evaluate_systems,
+    seen_warning,
+)
+from core.evaluation.metrics import MEANS, METRICS, Scorer
+from core.export import csv_lines
+from core.progress import Progress
+from core.storage import write_text
+
+
+def run(args: Namespace) -> int:
+    if bool(args.predictions) == bool(args.model):
+        raise SettingError("give either --predictions, or --model with --data")
+    if args.model and not args.data:
+        raise SettingError("--model needs --data, a prepared data set")
+    if not (args.references or args.data):
+        raise SettingError("give the references: --references FILE, or --data DIR")
+    if given(args) and not args.model:
+        raise SettingError("captioning settings need --model")
+    name, baseline = (
+        str(args.predictions or args.model),
+        args.baseline and f"baseline {args.baseline}",
+    )
+    references = as_references(read_captions(args.references)) if args.references else {}
+    others = {baseline: as_predictions(read_captions(args.baseline), baseline)} if baseline else {}
+    with progress_bars() as progress:
+        predictions: dict[str, str] = {}
+        source, warnings = "", list[str]()
+        if args.data:
+            predictions, own, source, warnings = _from_data(args, progress)
+            references = references or own
+        if args.predictions:
+            predictions = as_predictions(read_captions(args.predictions), name)
+        result = evaluate_systems({name: predictions} | others, references, Scorer(), progress)
+    summary = Evaluation(result.systems, [*warnings, *result.warnings]).summary(
+        name, baseline, source
+    )
+    for warning in summary["warnings"]:
+        say(f"paracap: warning: {warning}")
+    if args.per_image:
+        rows = [
+            row | {"caption": predictions[row["image_id"]]}
+            for row in result.systems[name].per_image()
+        ]
+        write_text(args.per_image, "\ufeff" + "".join(csv_lines(list(rows[0]), rows)))
+    print(json.dumps(summary, indent=1) if args.format == "json" else _table(summary))
+    return 0
+
+
+def _from_data(
+    args: Namespace, progress: Progress
+) -> tuple[dict[str, str], dict[str, list[str]], str, list[str]]:
+    """A model's captions, the split's references, the model's part of the signature, and warnings."""
+    from core.data.dataset import Dataset  # torch loads only when a data set is named
+    from core.evaluation.store import CandidateStore
+    from core.pipeline import Pipeline
+
+    dataset = Dataset.open(args.data)
+    if not (items := dataset.photos(args.split)):
+        raise ParacapError(f"{args.data}: the {args.split} split has no photos")
+    references = {item.id: list(item.paragraphs) for item in items}
+    if not args.model:
+        return {}, references, f"split:{args.split}", []
+    pipeline = Pipeline(args.model, args.device)
+    settings = pipeline.settings(**given(args))
+    captions = CandidateStore(dataset, progress).captions(pipeline, items, settings)
+    source = "|".join(
+        f"{k}:{v}"
+        for k, v in {"split": args.split, "model": args.model, **settings.as_dict()}.items()
+    )
+    return captions, references, source, seen_warning(args.model, pipeline.model.seen, items)
+
+
+def _table(summary: dict[str, Any]) -> str:
+    lines = [
+        f"{'':28}{'score':>7}  {'95% interval':16}"
+        + ("  against the baseline" if "paired" in summary else "")
+    ]
+    for name in (*METRICS, *MEANS):
+        if summary[name] is None:
+            continue
+        low, high = summary["intervals"][name]
+        lines.append(f"{name:28}{summary[name]:7.2f}  {f'{low:.2f} to {high:.2f}':16}")
+        if "paired" in summary:
+            lines[-1] += "  {difference:+.2f} ({low:+.2f} to {high:+.2f}), p = {p:.3f}".format(
+                **summary["paired"][name]
+            )
+    lines += [f"{name:28}{summary[name]:7}" for name in ("unique_words", "images")]
+    return "\n".join([*map(str.rstrip, lines), summary["signature"]])

@@ -1,0 +1,288 @@
+"""All commands and their options. Settings' options come from the settings' own declarations."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any, NoReturn
+
+from core import __version__
+from core.errors import SettingError
+from core.options import Option, Options
+from core.settings import DEFAULT_MODEL, SEARCH_SETTINGS, Settings
+from core.training.settings import PRESETS, TASKS
+
+_TASK_HELP = {
+    "xe": "a captioner, with cross-entropy",
+    "scst": "a captioner further, self-critically on CIDEr-D",
+    "language": "the language discriminator behind LS",
+    "relatedness": "the scorer behind RS",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def _reader(name: str, spec: Option) -> Callable[[str], Any]:
+    def read(text: str) -> Any:
+        value: Any = text
+        with contextlib.suppress(ValueError):
+            value = type(spec.default)(text)
+        try:
+            return spec.checked(name, value)
+        except SettingError as error:
+            raise argparse.ArgumentTypeError(str(error)) from error
+
+    return read
+
+
+def _add_settings(
+    parser: argparse.ArgumentParser,
+    settings: type[Options],
+    note: str,
+    without: Collection[str] = (),
+) -> None:
+    group = parser.add_argument_group("settings", note)
+    for name, spec in settings.options().items():
+        if name in without:
+            continue
+        flag = "--" + name.replace("_", "-")
+        if isinstance(spec.default, bool):
+            group.add_argument(flag, action=argparse.BooleanOptionalAction, help=spec.help)
+        else:
+            shown = "|".join(spec.choices) or ("NAME" if isinstance(spec.default, str) else "N")
+            group.add_argument(flag, type=_reader(name, spec), metavar=shown, help=spec.help)
+
+
+def given(args: argparse.Namespace, settings: type[Options] = Settings) -> dict[str, Any]:
+    """The settings that the call names."""
+    return {
+        name: value
+        for name in settings.options()
+        if (value := getattr(args, name, None)) is not None
+    }
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="paracap",
+        description="Write a paragraph about a photo, and show why each word and sentence is there.",
+    )
+    parser.add_argument("--version", action="version", version=f"paracap {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, about: str, parent: Any = commands) -> argparse.ArgumentParser:
+        child: argparse.ArgumentParser = parent.add_parser(name, help=about, description=about)
+        child.add_argument("--device", help="cuda, cuda:N, mps or cpu (default: the best there is)")
+        return child
+
+    _serve(command("serve", "open the workbench in a browser (the default)"))
+    _caption(command("caption", "write a paragraph for each photo"))
+    _select(command("select", "build a paragraph from your own candidates"))
+    _evaluate(command("evaluate", "score predictions or a model against references"))
+    _prepare(command("prepare", "read a data set and cache its features"))
+    tasks = commands.add_parser("train", help="train a model").add_subparsers(
+        dest="task", required=True
+    )
+    for task, about in _TASK_HELP.items():
+        _train(command(task, about, tasks), task)
+    _reproduce(command("reproduce", "write both papers' tables for a data set"))
+    return parser
+
+
+_MODEL_NOTE = "A setting that is left out takes the model's own default."
+
+
+def _serve(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", help="address to listen on (default: %(default)s)")
+    add(
+        "--port",
+        type=_reader("port", Option(0, "", 1, 65535)),
+        help="default: the first free one from 7860",
+    )
+    add("--no-browser", action="store_true", help="do not open a browser")
+    add(
+        "--model",
+        default=DEFAULT_MODEL,
+        help="the model that the Caption page opens with (default: %(default)s)",
+    )
+    add(
+        "--home",
+        type=Path,
+        help="folder for runs, prepared data and caches (default: your data folder)",
+    )
+    add(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a host name by which visitors reach the server",
+    )
+    add(
+        "--allow-files",
+        action="store_true",
+        help="offer all pages beyond loopback too; they read and write this machine's files",
+    )
+
+
+def _caption(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER")
+    add(
+        "--model",
+        default=DEFAULT_MODEL,
+        help="a name, or a checkpoint's or run's folder (default: %(default)s)",
+    )
+    add("--format", choices=("text", "json", "csv", "coco"), default="text")
+    add("--output", type=Path, help="write the results to this file")
+    add("--sidecars", action="store_true", help="also write a .txt beside each photo")
+    add("--overwrite", action="store_true", help="replace .txt files that exist")
+    _add_settings(parser, Settings, _MODEL_NOTE)
+
+
+def _select(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, help="one candidate paragraph on each line; - for standard input")
+    add("--photo", type=Path, help="the photo, for RS")
+    add("--format", choices=("text", "json"), default="text")
+    _add_settings(parser, Settings, "The defaults are the paper's.", SEARCH_SETTINGS)
+
+
+def _evaluate(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--references",
+        type=Path,
+        help="COCO, Stanford, CSV or JSON-lines captions; one or several for each image",
+    )
+    add("--predictions", type=Path, help="one caption for each image, in the same formats")
+    add("--model", help="caption the photos of --data with this model")
+    add("--data", type=Path, help="a prepared data set: photos for --model, and the references")
+    add(
+        "--split",
+        choices=("train", "val", "test"),
+        default="test",
+        help="of --data (default: %(default)s)",
+    )
+    add(
+        "--baseline",
+        type=Path,
+        metavar="FILE",
+        help="another system's predictions, for a paired test",
+    )
+    add("--per-image", type=Path, metavar="CSV", help="write each image's caption and scores here")
+    add("--format", choices=("text", "json"), default="text")
+    _add_settings(parser, Settings, "For --model. " + _MODEL_NOTE)
+
+
+def _prepare(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "source",
+        type=Path,
+        help="a Stanford folder, a COCO, CSV or JSON-lines file, or photos with .txt files",
+    )
+    add("--out", type=Path, required=True, metavar="DIR")
+    add(
+        "--photos",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="another folder with the photos",
+    )
+    add(
+        "--features",
+        type=Path,
+        metavar="DIR",
+        help="bottom-up features, <id>.npz, in place of photos",
+    )
+    add("--encoder", help="siglip:MODEL or vlm:MODEL (default: SigLIP 2 base)")
+    add(
+        "--download",
+        action="store_true",
+        help="first fetch the Stanford files and their photos into SOURCE",
+    )
+    add("--mirror", metavar="URL", help="with --download: where the paragraphs and split lists are")
+    add("--seed", type=int, default=0, help="of the splits, where the source has none")
+    add(
+        "--stand-ins",
+        action="store_true",
+        help="let a training paragraph stand in for its missing photo",
+    )
+    add(
+        "--unlabelled",
+        type=Path,
+        metavar="DIR",
+        help="photos without text, to match with training paragraphs",
+    )
+    add(
+        "--label-with",
+        metavar="MODEL",
+        help="have this model describe the unlabelled photos, and train on that too",
+    )
+    add(
+        "--label-limit",
+        type=_reader("label-limit", Option(0, "", 1, 10**9)),
+        metavar="N",
+        help="describe only so many",
+    )
+    add("--format", choices=("text", "json"), default="text")
+
+
+def _train(parser: argparse.ArgumentParser, task: str) -> None:
+    add = parser.add_argument
+    add("--data", type=Path, metavar="DIR", help="a prepared data set")
+    add("--out", type=Path, required=True, metavar="RUN", help="the run's folder")
+    add("--init", metavar="NAME_OR_DIR", help="the checkpoint to start from")
+    add("--resume", action="store_true", help="go on with the run in --out")
+    add(
+        "--preset",
+        choices=tuple(PRESETS),
+        help="; ".join(f"{k}: {v}" for k, v in PRESETS.items()) + " (default: small)",
+    )
+    _add_settings(parser, TASKS[task], "A setting that is left out comes from the preset.")
+
+
+def _reproduce(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--data", type=Path, required=True, metavar="DIR", help="a prepared data set")
+    add(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="for the report; the same command resumes",
+    )
+    add(
+        "--preset",
+        choices=tuple(PRESETS),
+        default="small",
+        help="for the models that it trains (default: %(default)s)",
+    )
+    for name, what in (
+        ("xe", "cross-entropy model"),
+        ("scst", "SCST model with the penalty"),
+        ("scst-plain", "SCST model without it"),
+        ("language", "discriminator"),
+    ):
+        add(f"--{name}", metavar="NAME_OR_DIR", help=f"the {what} (default: train it)")
+    add(
+        "--train-alphas",
+        action="store_true",
+        help="train one SCST model for each α of Table 2, as the paper did",
+    )
+    add(
+        "--consensus",
+        metavar="NAME_OR_DIR",
+        help="also show what each term of consensus adds with this model",
+    )
+    add("--rival", type=Path, metavar="FILE", help="another system's predictions, to compare with")

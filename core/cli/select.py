@@ -1,0 +1,26 @@
+from __future__ import annotations
+
+import json
+import sys
+from argparse import Namespace
+
+from core.cli.parser import given
+from core.data.tables import candidate_lines, decode, read_text
+from core.errors import ParacapError
+from core.pipeline import select
+
+
+def run(args: Namespace) -> int:
+    piped = str(args.file) == "-"
+    lines = candidate_lines(
+        decode(sys.stdin.buffer.read(), "standard input") if piped else read_text(args.file)
+    )
+    if not lines:
+        raise ParacapError(f"{args.file}: holds no candidates; write one paragraph on each line")
+    caption = select(lines, args.photo, args.device, **given(args))
+    print(
+        json.dumps(caption.record(), indent=1, ensure_ascii=False)
+        if args.format == "json"
+        else caption.text
+    )
+    return 0

@@ -1,0 +1,1 @@
+"""Photos, text, data set readers and the feature cache."""

@@ -1,0 +1,135 @@
+"""The one place where a file becomes pixels: upright, 8-bit sRGB, on white."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import os
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from pillow_heif import register_heif_opener
+
+from core import limits
+from core.data.suffixes import PHOTO_SUFFIXES
+from core.errors import ParacapError, first_line
+
+register_heif_opener()
+
+# Pillow can open more, but some of its other readers run external programs.
+FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "GIF", "BMP")
+WORKING_SIDE = 1024  # of the shorter side: twice what any encoder reads
+
+
+@dataclass(frozen=True)
+class Photo:
+    name: str
+    digest: str  # of the content: the key of every cache
+    image: Image.Image = field(compare=False, repr=False)
+
+
+PhotoSource = str | os.PathLike[str] | bytes | Image.Image | Photo
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def load_photo(source: PhotoSource, name: str | None = None) -> Photo:
+    """Read a path, a file's bytes or a Pillow image. `name` is what errors call it."""
+    if isinstance(source, Photo):
+        return source
+    if isinstance(source, Image.Image):
+        image = _normalise(source)
+        return Photo(name or "photo", digest_of(repr(image.size).encode() + image.tobytes()), image)
+    name = name or ("photo" if isinstance(source, bytes) else os.fspath(source))
+    try:
+        size = len(source) if isinstance(source, bytes) else os.stat(source).st_size
+        if size == 0:
+            raise ParacapError(f"{name}: the file is empty")
+        if size > limits.PHOTO_MB * 2**20:
+            raise ParacapError(f"{name}: larger than the limit of {limits.PHOTO_MB} MB")
+        content = source if isinstance(source, bytes) else Path(source).read_bytes()
+        return Photo(name, digest_of(content), _decode(content))
+    except UnidentifiedImageError as error:
+        raise ParacapError(f"{name}: not a photo (expected {', '.join(FORMATS)})") from error
+    except Image.DecompressionBombError as error:
+        raise ParacapError(
+            f"{name}: more than the limit of {limits.MEGAPIXELS} megapixels"
+        ) from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise ParacapError(f"{name}: cannot be read ({first_line(error)})") from error
+
+
+def _decode(content: bytes) -> Image.Image:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+        with Image.open(io.BytesIO(content), formats=FORMATS) as image:
+            if image.width * image.height > limits.MEGAPIXELS * 10**6:
+                raise Image.DecompressionBombError
+            image.draft(None, (WORKING_SIDE, WORKING_SIDE))
+            return _normalise(image)
+
+
+def _normalise(image: Image.Image) -> Image.Image:
+    profile = image.info.get("icc_profile")
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):
+        image = _to_8_bit(image)
+    if image.has_transparency_data:
+        front = image.convert("RGBA")
+        image = Image.new("RGB", front.size, "white")
+        image.paste(front, mask=front)
+    if image.mode not in ("RGB", "CMYK"):
+        image = image.convert("RGB")
+    scale = WORKING_SIDE / min(image.size)
+    if scale < 1:
+        size = (round(image.width * scale), round(image.height * scale))
+        image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+    image = _to_srgb(image, profile)
+    image.info = {}
+    return image
+
+
+def _to_8_bit(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips deep grey images to white; this one scales them."""
+    values = np.nan_to_num(np.asarray(image, dtype=np.float32))
+    white = 65535 if image.mode.startswith("I;16") else None
+    white = white or next((top for top in (1, 255, 65535) if values.max() <= top), values.max())
+    return Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+
+
+def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """Phones save Display P3 and print shops CMYK; viewers ignore a profile that does not fit."""
+    if profile:
+        try:
+            source, target = io.BytesIO(profile), ImageCms.createProfile("sRGB")
+            return ImageCms.profileToProfile(image, source, target, outputMode="RGB") or image
+        except ImageCms.PyCMSError:
+            pass
+    return image.convert("RGB")
+
+
+def is_litter(relative: Path) -> bool:
+    """Whether a path in a folder or an archive is something that a file manager left there."""
+    return any(part.startswith(".") or part in ("__MACOSX", "@eaDir") for part in relative.parts)
+
+
+def photos_in(folder: Path, below: bool = True) -> list[Path]:
+    """The photo files in and below a folder, by name."""
+    return sorted(
+        path
+        for path in folder.glob("**/*" if below else "*")
+        if path.suffix.lower() in PHOTO_SUFFIXES
+        and not is_litter(path.relative_to(folder))
+        and not path.is_dir()
+    )
+
+
+def expand_folders(inputs: Iterable[Path]) -> list[Path]:
+    """Put each folder's photos in its place. An empty folder stays, to be reported in order."""
+    return [photo for path in inputs for photo in (path.is_dir() and photos_in(path)) or [path]]

@@ -1,0 +1,1 @@
+"""Search over any captioner, with the trigram penalty as a filter."""

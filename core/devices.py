@@ -1,0 +1,26 @@
+"""The device, chosen at run time."""
+
+from __future__ import annotations
+
+import os
+
+import torch
+
+from core.errors import SettingError
+
+
+def pick_device(name: str | None = None) -> torch.device:
+    """CUDA, Apple's MPS or the CPU; under `torchrun`, each process gets its own GPU."""
+    present = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+    usable = [kind for kind, there in present.items() if there]
+    kind, _, number = (usable[0] if name in (None, "auto") else str(name)).partition(":")
+    number = number or os.environ.get("LOCAL_RANK", "0")
+    if kind == "cuda" and number.isdigit() and int(number) < torch.cuda.device_count():
+        return torch.device(kind, int(number))
+    if kind != "cuda" and kind in usable:
+        return torch.device(kind)
+    raise SettingError(f"device {name!r} is not available; this machine has {', '.join(usable)}")

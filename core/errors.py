@@ -1,0 +1,16 @@
+"""The errors that users see: one line that names the cause."""
+
+
+class ParacapError(Exception):
+    """An input, a file or a model that cannot be used."""
+
+
+class SettingError(ParacapError, ValueError):
+    """A wrong call: a setting outside its range, or settings that do not go together."""
+
+
+def first_line(error: BaseException) -> str:
+    """Shorten a library's error for use inside one of ours."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -1,0 +1,1 @@
+"""COCO metrics, diversity, significance and the papers' tables."""

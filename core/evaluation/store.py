@@ -1,0 +1,58 @@
+"""Candidates for a data set's photos, sampled once and kept on disk for every sweep."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from core.data.dataset import Dataset, Item
+from core.journal import Journal
+from core.pipeline import Pipeline
+from core.progress import Progress, silent, tracked
+from core.selection.judge import load_judge
+from core.settings import SELECTORS, Settings
+from core.subjects import StoredSubject
+
+
+@dataclass(frozen=True)
+class CandidateStore:
+    dataset: Dataset
+    progress: Progress = silent
+
+    def candidates(
+        self, pipeline: Pipeline, items: Sequence[Item], settings: Settings
+    ) -> dict[str, list[str]]:
+        journal = Journal(self.dataset.folder / "candidates", pipeline.search_identity(settings))
+        new = [
+            StoredSubject(self.dataset, item, pipeline.device)
+            for item in items
+            if item.key not in journal
+        ]
+        for subject, texts in pipeline.batched(new, settings, self.progress):
+            journal[subject.digest] = texts
+        return {item.id: journal[item.key] for item in items}
+
+    def captions(
+        self, pipeline: Pipeline, items: Sequence[Item], settings: Settings
+    ) -> dict[str, str]:
+        return {image: text for image, [text] in self.sweep(pipeline, items, [settings]).items()}
+
+    def sweep(
+        self, pipeline: Pipeline, items: Sequence[Item], variants: Sequence[Settings]
+    ) -> dict[str, list[str]]:
+        """Each image's caption under each variant; all select from the first one's candidates."""
+        candidates = self.candidates(pipeline, items, variants[0])
+        if variants[0].method not in SELECTORS:
+            return candidates
+        judge = load_judge(pipeline.device)
+        return {
+            item.id: [
+                judge.choose(
+                    candidates[item.id],
+                    settings,
+                    StoredSubject(self.dataset, item, pipeline.device),
+                ).text
+                for settings in variants
+            ]
+            for item in tracked(items, "Selecting", self.progress)
+        }

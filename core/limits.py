@@ -1,0 +1,11 @@
+"""Bounds on input, set above real use. Past them comes a refusal, before memory is spent."""
+
+MEGAPIXELS = 150
+PHOTO_MB = 200
+TEXT_FILE_MB = 500
+UPLOAD_MB = 1000
+ZIP_FILES = 100_000
+ZIP_MB = 20_000
+SENTENCE_WORDS = 400
+CANDIDATES = 100
+CANDIDATE_SENTENCES = 4000

@@ -1,0 +1,1 @@
+"""Encoders, captioners, discriminators and their checkpoints."""

@@ -1,0 +1,50 @@
+"""From a model's name to its folder: the shipped models, the user's runs, or a path."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from core.errors import ParacapError
+from core.storage import home, read_document
+
+CONFIG = "config.json"
+CAPTIONERS = ("updown", "vlm")
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the weights inside the package; a checkout has them beside it.
+SHIPPED = _PACKAGE / "trained" if (_PACKAGE / "trained").is_dir() else _PACKAGE.parent / "trained"
+
+
+def runs_folder() -> Path:
+    return home() / "runs"
+
+
+def find_model(name: str | Path) -> Path:
+    """A run stands for its best checkpoint, or its last one if it has not been validated yet."""
+    for place in (SHIPPED / name, Path(name).expanduser(), runs_folder() / name):
+        for folder in (place, place / "best", place / "last"):
+            if (folder / CONFIG).is_file():
+                return folder
+    known = ", ".join(list_models(*CAPTIONERS))
+    raise ParacapError(
+        f"{name}: no such model; give a checkpoint's or a run's folder, or one of: {known}"
+    )
+
+
+def kind_of(name: str | Path) -> str:
+    return str(read_document(find_model(name) / CONFIG, "checkpoint").get("kind"))
+
+
+def list_models(*kinds: str) -> list[str]:
+    """Names of the readable models of these kinds, the shipped ones first."""
+    places = [*sorted(SHIPPED.glob(f"*/{CONFIG}")), *sorted(runs_folder().glob(f"*/last/{CONFIG}"))]
+    names = []
+    for config in places:
+        try:
+            if read_document(config, "checkpoint").get("kind") in kinds:
+                names.append(
+                    (config.parents[1] if config.parent.name == "last" else config.parent).name
+                )
+        except ParacapError:
+            continue
+    return list(dict.fromkeys(names))

@@ -1,0 +1,92 @@
+"""A checkpoint is a folder: `config.json` and half-precision `model.safetensors`."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+
+from core.data.photos import digest_of
+from core.errors import ParacapError, first_line
+from core.models.base import Model
+from core.models.catalogue import CONFIG, find_model
+from core.models.language import LanguageConfig, LanguageDiscriminator
+from core.models.relatedness import RelatednessConfig, RelatednessScorer
+from core.models.updown import UpDown, UpDownConfig
+from core.models.vlm import Vlm, VlmConfig
+from core.storage import read_document, read_tensors, write_document, write_tensors
+
+M = TypeVar("M", bound=Model)
+
+WEIGHTS = "model.safetensors"
+_KINDS: dict[str, tuple[type[Model], Any]] = {
+    UpDown.kind: (UpDown, UpDownConfig),
+    Vlm.kind: (Vlm, VlmConfig),
+    LanguageDiscriminator.kind: (LanguageDiscriminator, LanguageConfig),
+    RelatednessScorer.kind: (RelatednessScorer, RelatednessConfig),
+}
+
+
+class Revision(NamedTuple):
+    """A checkpoint as it is now: the key of caches, since a run's checkpoints change."""
+
+    folder: Path
+    written: tuple[int, ...]
+
+
+def revision_of(name: str | Path) -> Revision:
+    folder = find_model(name).resolve()
+    files = [folder / file for file in (CONFIG, WEIGHTS)]
+    return Revision(folder, tuple(file.stat().st_mtime_ns for file in files if file.exists()))
+
+
+@lru_cache(maxsize=64)
+def weights_digest(revision: Revision) -> str:
+    return digest_of((revision.folder / WEIGHTS).read_bytes())
+
+
+def _vocabulary_digest(config: Any) -> str:
+    return digest_of(json.dumps(list(getattr(config, "vocabulary", ()))).encode())
+
+
+def save_model(model: Model, folder: Path) -> None:
+    """The weights go first: a folder counts as a checkpoint once it has a config."""
+    weights = {name: weight.half() for name, weight in model.own_weights().items()}
+    notes = {"vocabulary": _vocabulary_digest(model.config), "seen": sorted(model.seen)}
+    write_tensors(folder / WEIGHTS, "checkpoint", weights, notes)
+    config = {
+        "kind": model.kind,
+        "defaults": model.defaults,
+        "model": dataclasses.asdict(model.config),
+    }
+    write_document(folder / CONFIG, "checkpoint", config)
+
+
+def load_model(name: str | Path, expected: type[M], device: torch.device) -> M:
+    """A trainable model in eval mode."""
+    folder = find_model(name)
+    document = read_document(folder / CONFIG, "checkpoint")
+    weights, notes = read_tensors(folder / WEIGHTS, "checkpoint")
+    try:
+        model_class, config_class = _KINDS[document["kind"]]
+        if not issubclass(model_class, expected):
+            raise ParacapError(
+                f"{name}: a {model_class.kind} model, where a {expected.__name__} is needed"
+            )
+        config = config_class(**document["model"])
+        if notes["vocabulary"] != _vocabulary_digest(config):
+            raise ParacapError(
+                f"{folder}: the vocabulary in {CONFIG} is not the one of these weights"
+            )
+        model = model_class(config)
+        model.load_own_weights(weights)
+        model.defaults, model.seen = dict(document["defaults"]), frozenset(notes["seen"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise ParacapError(
+            f"{folder}: {CONFIG} does not describe these weights ({first_line(error)})"
+        ) from error
+    return model.to(device).eval()

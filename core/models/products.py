@@ -1,0 +1,55 @@
+"""Matrix products arranged for loops over time, where each step has few rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+Product = Callable[[Tensor], Tensor]  # (B, in) to (B, out)
+
+
+class _WeightGradient(torch.autograd.Function):
+    """Passes `offsets` through. Their gradient is the products' too, and so gives the weight's."""
+
+    @staticmethod
+    def forward(ctx: Any, offsets: Tensor, weight: Tensor, inputs: list[Tensor]) -> Tensor:
+        ctx.inputs, ctx.dtype = inputs, weight.dtype
+        return offsets.view_as(offsets)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        inputs = torch.cat(ctx.inputs).to(gradient.dtype)
+        return gradient, (gradient.T @ inputs).to(ctx.dtype), None
+
+
+class Recurrent:
+    """`x @ weight.T + offsets[t]` at each step t, with one weight gradient for all the steps.
+
+    Plain autograd builds and adds a full-size gradient at every step, which costs more than the
+    step. `offsets` is (N, out), step after step, with `sizes[t]` rows for step t.
+    """
+
+    def __init__(self, weight: Tensor, offsets: Tensor, sizes: list[int]) -> None:
+        self._inputs: list[Tensor] = []
+        self._weight = weight.detach().T
+        self._offsets = iter(_WeightGradient.apply(offsets, weight, self._inputs).split(sizes))
+
+    def __call__(self, x: Tensor) -> Tensor:
+        self._inputs.append(x.detach())
+        return torch.addmm(next(self._offsets), x, self._weight)
+
+
+def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
+    """A linear layer for inference. On x86, its weight is laid out once for oneDNN's kernels."""
+    weight = weight.detach()
+    if (
+        weight.is_cpu
+        and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+        and torch.backends.mkldnn.is_available()
+    ):
+        packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 16)
+        return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
+    return lambda x: torch.nn.functional.linear(x, weight, bias)

@@ -1,0 +1,203 @@
+"""The Up-Down captioner of Anderson et al.: an attention LSTM and a language LSTM.
+
+Both cells are written as plain matrix products, so that whatever does not depend on the step
+before can leave the time loop. `_advance` is the one recurrence behind `step` and `score`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_sequence, pad_sequence
+
+from core.data.features import Features
+from core.data.text import model_words
+from core.errors import ParacapError
+from core.models.base import Captioner
+from core.models.products import Product, Recurrent, prepared
+from core.models.space import SharedSpace
+from core.models.vocabulary import END, UNKNOWN, Vocabulary
+
+
+@dataclass(frozen=True)
+class UpDownConfig:
+    encoder: str
+    feature_size: int
+    vocabulary: Sequence[str]
+    width: int = 512
+    dropout: float = 0.5
+    tied: bool = False
+    centre: bool = False  # pass features through a SharedSpace
+    bank_size: int = 0
+
+
+@dataclass(frozen=True)
+class _Products:
+    attention_gates: Product
+    query: Product
+    language_gates: Product
+
+
+@dataclass(frozen=True)
+class _Decoder:
+    word_gates: Product  # from tokens (B,)
+    cells: _Products
+    output: Product
+
+
+@dataclass
+class UpDownState:
+    photo_gates: Tensor  # (B, 4H)
+    values: Tensor  # (B, K, H)
+    keys: Tensor  # (B, K, H)
+    padding: Tensor  # (B, K): 0, or -inf where a photo has fewer regions
+    memory: tuple[Tensor, ...]  # h and c of the attention cell, then of the language cell: (B, H)
+    decoder: _Decoder | None = None
+
+    def take(self, rows: Tensor | slice) -> UpDownState:
+        photo = (self.photo_gates[rows], self.values[rows], self.keys[rows], self.padding[rows])
+        return UpDownState(*photo, tuple(part[rows] for part in self.memory), self.decoder)
+
+
+def _lstm(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    valves, fresh = gates.split([3 * cell.shape[1], cell.shape[1]], dim=1)
+    write, keep, show = valves.sigmoid().chunk(3, dim=1)
+    cell = torch.addcmul(keep * cell, write, fresh.tanh())
+    return show * cell.tanh(), cell
+
+
+class UpDown(Captioner):
+    kind = "updown"
+    first = end = END
+    config: UpDownConfig
+    banned: Tensor  # (V,): 0, or -inf for the unknown word
+
+    def __init__(self, config: UpDownConfig) -> None:
+        super().__init__(config)
+        self.vocabulary = Vocabulary(config.vocabulary)
+        width, size = config.width, len(config.vocabulary)
+        self.space = SharedSpace(config.feature_size, config.bank_size) if config.centre else None
+        self.dropout = nn.Dropout(config.dropout)
+        self.overall = nn.Linear(config.feature_size, width)
+        self.region = nn.Linear(config.feature_size, width)
+        self.key = nn.Linear(width, width)
+        self.query = nn.Linear(width, width)
+        self.relevance = nn.Parameter(torch.randn(width) / width**0.5)
+        self.embedding = nn.Parameter(torch.randn(size, width) / width**0.5)
+        self.word_gates = nn.Linear(width, 4 * width, bias=False)
+        self.photo_gates = nn.Linear(width, 4 * width)
+        self.attention_gates = nn.Linear(2 * width, 4 * width, bias=False)
+        self.language_gates = nn.Linear(3 * width, 4 * width)
+        self.readout = None if config.tied else nn.Parameter(torch.randn(size, width) / width**0.5)
+        self.word_bias = nn.Parameter(torch.zeros(size))
+        self.register_buffer("banned", torch.zeros(size), persistent=False)
+        self.banned[UNKNOWN] = -torch.inf
+        self._frozen: _Decoder | None = None
+
+    def tokenize(self, text: str) -> list[int]:
+        return self.vocabulary.encode(model_words(text))
+
+    def pieces(self, tokens: Sequence[int]) -> list[str]:
+        return [" " + self.vocabulary.words[token] for token in tokens]
+
+    def _embed(self, tokens: Tensor) -> Tensor:
+        return self.dropout(
+            nn.functional.embedding(tokens, self.embedding) * self.config.width**0.5
+        )
+
+    def _output(self) -> tuple[Tensor, Tensor]:
+        weight = self.embedding if self.readout is None else self.readout
+        return weight, self.word_bias + self.banned
+
+    def _read(self, features: Sequence[Features]) -> UpDownState:
+        self.check(features)
+        if sizes := {len(item.overall) for item in features} - {self.config.feature_size}:
+            raise ParacapError(f"features are {sizes.pop()} wide, not {self.config.feature_size}")
+        # A text has one region: itself.
+        regions = [item.overall[None] if item.is_text else item.regions for item in features]
+        rows = [
+            torch.cat([item.overall[None], r]) for item, r in zip(features, regions, strict=True)
+        ]
+        vectors = pad_sequence(rows, batch_first=True).to(self.device).float()  # (B, 1 + K, D)
+        if self.space is not None:
+            vectors = self.space(
+                vectors, torch.tensor([f.is_text for f in features], device=self.device)
+            )
+        padding = pad_sequence([torch.zeros(len(r)) for r in regions], True, -torch.inf)
+        overall = self.dropout(self.overall(vectors[:, 0]).relu())
+        values = self.dropout(self.region(vectors[:, 1:].contiguous()).relu())
+        memory = (torch.zeros_like(overall),) * 4
+        return UpDownState(
+            self.photo_gates(overall), values, self.key(values), padding.to(self.device), memory
+        )
+
+    def _advance(self, state: UpDownState, cells: _Products, known: Tensor | float) -> Tensor:
+        """Move the memory on by one word, and return the attention (B, K)."""
+        h_attention, c_attention, h_language, c_language = state.memory
+        gates = cells.attention_gates(torch.cat([h_language, h_attention], dim=1)) + known
+        h_attention, c_attention = _lstm(gates, c_attention)
+        match = (state.keys + cells.query(h_attention)[:, None]).tanh_()  # (B, K, H)
+        attention = (match @ self.relevance + state.padding).softmax(dim=1)
+        attended = torch.bmm(attention[:, None], state.values)[:, 0]
+        gates = cells.language_gates(torch.cat([attended, h_attention, h_language], dim=1))
+        state.memory = (h_attention, c_attention, *_lstm(gates, c_language))
+        return attention
+
+    def _decoder(self, word_gates: Product) -> _Decoder:
+        layers = (self.attention_gates, self.query, self.language_gates)
+        cells = _Products(*(prepared(layer.weight, layer.bias) for layer in layers))
+        return _Decoder(word_gates, cells, prepared(*self._output()))
+
+    def freeze(self) -> Self:
+        super().freeze()
+        table = self.word_gates(self._embed(torch.arange(len(self.embedding), device=self.device)))
+        self._frozen = self._decoder(lambda tokens: table.index_select(0, tokens))
+        return self
+
+    def start(self, features: Sequence[Features]) -> UpDownState:
+        state = self._read(features)
+        state.decoder = self._frozen or self._decoder(
+            lambda tokens: self.word_gates(self._embed(tokens))
+        )
+        return state
+
+    def step(self, state: UpDownState, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        assert state.decoder is not None
+        known = state.decoder.word_gates(tokens) + state.photo_gates
+        attention = self._advance(state, state.decoder.cells, known)
+        return state.decoder.output(state.memory[2]), attention
+
+    def score(self, features: Sequence[Features], sequences: Sequence[Sequence[int]]) -> Tensor:
+        # Longest first and step after step, so that finished rows drop off the batch's end.
+        lengths = torch.tensor([len(sequence) for sequence in sequences])
+        places = torch.arange(int(lengths.sum())).split(lengths.tolist())
+        packed = pack_sequence(list(places), enforce_sorted=False)
+        assert packed.sorted_indices is not None
+        sizes, order = packed.batch_sizes.tolist(), packed.data.to(self.device)
+        inputs = torch.tensor([t for s in sequences for t in (END, *s[:-1])], device=self.device)
+
+        state = self._read([features[row] for row in packed.sorted_indices.tolist()])
+        rows = torch.cat([torch.arange(size) for size in sizes]).to(self.device)
+        known = self.word_gates(self._embed(inputs[order])) + state.photo_gates.index_select(
+            0, rows
+        )
+        layers = (self.query, self.language_gates)
+        cells = _Products(
+            Recurrent(self.attention_gates.weight, known, sizes),
+            *(
+                Recurrent(layer.weight, layer.bias.expand(len(order), -1), sizes)
+                for layer in layers
+            ),
+        )
+        outputs = []
+        for size in sizes:
+            if size < len(state.padding):
+                state = state.take(slice(size))
+            self._advance(state, cells, 0.0)
+            outputs.append(state.memory[2])
+        hidden = torch.cat(outputs).index_select(0, order.argsort())
+        return nn.functional.linear(self.dropout(hidden), *self._output())

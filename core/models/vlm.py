@@ -1,0 +1,132 @@
+"""A SmolVLM-family model with a LoRA adapter on its language model, as a captioner.
+
+Its frozen vision tower is an encoder like any other, so its output can be cached. transformers
+and peft score sequences and train; `LlamaDecoder` writes.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from core.data.features import Features
+from core.data.text import clean
+from core.errors import ParacapError
+from core.models import hub
+from core.models.base import Captioner
+from core.models.llama import LlamaDecoder, LlamaState
+
+_UNWANTED = re.compile(r"[\n\r\t*#`|]")  # lists and Markdown are no part of a paragraph
+
+
+@dataclass(frozen=True)
+class VlmConfig:
+    base: str = hub.SMOLVLM
+    prompt: str = "Describe this image in one paragraph."
+    rank: int = 8
+    dropout: float = 0.0
+
+    @property
+    def encoder(self) -> str:
+        return f"vlm:{self.base}"
+
+
+class Vlm(Captioner):
+    kind = "vlm"
+    streams = True
+    config: VlmConfig
+    banned: Tensor  # (V,): 0 or -inf
+    prompt: Tensor  # (P,): all of the prompt but its last token, which is `first`
+
+    def __init__(self, config: VlmConfig) -> None:
+        from peft import LoraConfig, inject_adapter_in_model
+
+        super().__init__(config)
+        base = hub.load_model("AutoModelForImageTextToText", config.base, torch.device("cpu"))
+        if base.config.model_type not in ("idefics3", "smolvlm"):
+            raise ParacapError(
+                f"{config.base}: a {base.config.model_type} model, not of the SmolVLM family"
+            )
+        lora = LoraConfig(
+            r=config.rank,
+            lora_alpha=2 * config.rank,
+            lora_dropout=config.dropout,
+            target_modules=r".*_proj",
+        )
+        self.language: Any = inject_adapter_in_model(lora, base.model.text_model)
+        self.head: nn.Linear = base.lm_head
+        self._image_token = base.config.image_token_id
+        self._frozen: LlamaDecoder | None = None
+        self._read_tokenizer(hub.load_processor(config.base))
+
+    def _read_tokenizer(self, processor: Any) -> None:
+        from PIL import Image
+
+        self._tokenizer = tokenizer = processor.tokenizer
+        turn = [{"type": "image"}, {"type": "text", "text": self.config.prompt}]
+        chat = processor.apply_chat_template(
+            [{"role": "user", "content": turn}], add_generation_prompt=True
+        )
+        prompt = processor(text=chat, images=[Image.new("RGB", (64, 64))], do_image_splitting=False)
+        *before, self.first = (int(token) for token in prompt["input_ids"][0])
+        self.end = tokenizer.convert_tokens_to_ids(processor.end_of_utterance_token)
+        self._pieces = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+        special = set(tokenizer.added_tokens_decoder)
+        allowed = [
+            t for t, p in enumerate(self._pieces) if t not in special and not _UNWANTED.search(p)
+        ]
+        self.register_buffer("prompt", torch.tensor(before), persistent=False)
+        self.register_buffer(
+            "banned", torch.full((self.head.out_features,), -torch.inf), persistent=False
+        )
+        self.banned[[*allowed, self.end]] = 0
+
+    def own_weights(self) -> dict[str, Tensor]:
+        return {name: weight for name, weight in self.state_dict().items() if ".lora_" in name}
+
+    def tokenize(self, text: str) -> list[int]:
+        options = {"add_special_tokens": False, "split_special_tokens": True}
+        return list(self._tokenizer.encode(" " + clean(text), **options))
+
+    def pieces(self, tokens: Sequence[int]) -> list[str]:
+        return [self._pieces[token] for token in tokens]
+
+    def text(self, tokens: Sequence[int]) -> str:
+        """Decoded as a whole, because one character can span several tokens."""
+        return str(self._tokenizer.decode(tokens, skip_special_tokens=True)).replace("\ufffd", "")
+
+    def _embed_prompt(self, features: Sequence[Features]) -> Tensor:
+        """(B, P, H)"""
+        self.check(features)
+        embedded = self.language.embed_tokens(self.prompt).repeat(len(features), 1, 1)
+        photos = torch.stack([item.regions for item in features])
+        embedded[:, self.prompt == self._image_token] = photos.to(embedded)
+        return embedded
+
+    def freeze(self) -> Self:
+        super().freeze()
+        self._frozen = LlamaDecoder(self.language, self.head.weight, self.banned)
+        return self
+
+    def start(self, features: Sequence[Features]) -> LlamaState:
+        decoder = self._frozen or LlamaDecoder(self.language, self.head.weight, self.banned)
+        return decoder.prefill(self._embed_prompt(features))
+
+    def step(self, state: LlamaState, tokens: Tensor) -> tuple[Tensor, None]:
+        return state.decoder.step(state, self.language.embed_tokens(tokens)), None
+
+    def score(self, features: Sequence[Features], sequences: Sequence[Sequence[int]]) -> Tensor:
+        rows = [torch.tensor([self.first, *sequence[:-1]]) for sequence in sequences]
+        inputs = pad_sequence(rows, batch_first=True, padding_value=-1).to(self.device)
+        words = self.language.embed_tokens(inputs.clamp(min=0))
+        embedded = torch.cat([self._embed_prompt(features), words], dim=1)
+        hidden = self.language(inputs_embeds=embedded, use_cache=False).last_hidden_state
+        return nn.functional.linear(
+            hidden[:, len(self.prompt) :][inputs >= 0], self.head.weight, self.banned
+        )

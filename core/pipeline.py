@@ -1,0 +1,224 @@
+"""Photo in, explained caption out: the one entry point of commands and pages.
+
+    photo → features → candidates → scored sentences → caption
+
+Each stage is cached under only the settings that it reads. So a new threshold only selects again,
+and a new α never encodes the photo again.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from cachetools import LRUCache
+
+from core.data.photos import PhotoSource, load_photo
+from core.decoding.choosers import Beams, Chooser, Greedy, Sampler
+from core.decoding.paragraph import Paragraph, Word
+from core.decoding.search import Filters, search
+from core.devices import pick_device
+from core.errors import ParacapError, SettingError
+from core.models.base import Captioner
+from core.models.checkpoint import Revision, load_model, revision_of, weights_digest
+from core.progress import Progress, batches, silent
+from core.selection.judge import load_judge
+from core.selection.results import ScoredSentence, Selection
+from core.settings import DEFAULT_MODEL, SELECTORS, Settings, resolve
+from core.subjects import PhotoSubject, Subject
+
+_ROWS = 48  # paragraphs that are written together when there are many photos
+
+
+@dataclass(frozen=True)
+class Caption:
+    text: str
+    settings: Settings
+    image: str | None = None
+    model: str | None = None
+    selection: Selection | None = field(default=None, repr=False)
+    candidates: tuple[Paragraph, ...] = field(default=(), repr=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def sentences(self) -> tuple[ScoredSentence, ...]:
+        """Every candidate sentence with its scores; empty for a method that selects nothing."""
+        return self.selection.sentences if self.selection else ()
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        """The paragraph's words, each with its attention and the word that it displaced."""
+        if self.selection is None or not self.candidates:
+            return self.candidates[0].words if self.candidates else ()
+        found, offset = [], 0
+        for sentence in self.selection.chosen:
+            source = self.candidates[sentence.candidate]
+            start = source.text.find(sentence.text)
+            inside = [w for w in source.words if 0 <= start <= w.start < start + len(sentence.text)]
+            found += [replace(word, start=word.start - start + offset) for word in inside]
+            offset += len(sentence.text) + 1
+        return tuple(found)
+
+    def record(self) -> dict[str, Any]:
+        """What `--format json` prints."""
+        return ({"image": self.image} if self.image else {}) | {
+            "caption": self.text,
+            "settings": ({"model": self.model} if self.model else {}) | self.settings.as_dict(),
+            "sentences": [dataclasses.asdict(sentence) for sentence in self.sentences],
+        }
+
+
+@dataclass(frozen=True)
+class _Request:
+    """The settings that search reads, and no others."""
+
+    filters: Filters
+    beams: int = 0
+    samples: int = 0
+    seed: int = 0
+    top_p: float = 1.0
+
+    @classmethod
+    def of(cls, settings: Settings) -> _Request:
+        filters = Filters(settings.alpha, 1.0, max(settings.min_tokens, 1), settings.max_tokens)
+        if settings.method in ("greedy", "beam"):
+            return cls(filters, beams=settings.beams if settings.method == "beam" else 0)
+        samples = settings.candidates if settings.method in SELECTORS else 1
+        return cls(
+            replace(filters, temperature=settings.temperature),
+            0,
+            samples,
+            settings.seed,
+            settings.top_p,
+        )
+
+    def chooser(self, photos: int, end: int) -> Chooser:
+        if self.samples:
+            seeds = [(self.seed, sample) for sample in range(self.samples)] * photos
+            return Sampler(seeds, self.filters.max_tokens, self.top_p)
+        return Beams(self.beams, end) if self.beams else Greedy()
+
+
+class _Writer:
+    """A loaded captioner and its recent paragraphs, shared by all pipelines that name it."""
+
+    def __init__(self, model: Captioner) -> None:
+        self.model, self._busy, self._lock = model, threading.Lock(), threading.Lock()
+        self._written: LRUCache[tuple[str, _Request], tuple[Paragraph, ...]] = LRUCache(20_000, len)
+
+    def write(
+        self, subjects: Sequence[Subject], request: _Request, on_text: Callable[[str], None] | None
+    ) -> list[tuple[Paragraph, ...]]:
+        with self._lock:
+            found = {s.digest: self._written.get((s.digest, request), ()) for s in subjects}
+        if new := list({s.digest: s for s in subjects if not found[s.digest]}.values()):
+            model, copies = self.model, request.samples or 1
+            features = [subject.features(model.encoder) for subject in new]
+            on_step = (lambda tokens: on_text(model.text(tokens))) if on_text else None
+            with self._busy:
+                chooser = request.chooser(len(new), model.end)
+                written = search(model, features, chooser, request.filters, copies, True, on_step)
+                paragraphs = tuple(Paragraph.of(model, hypothesis) for hypothesis in written)
+            with self._lock:
+                for index, subject in enumerate(new):
+                    own = paragraphs[index * copies : (index + 1) * copies]
+                    found[subject.digest] = self._written[subject.digest, request] = own
+        return [found[subject.digest] for subject in subjects]
+
+    def has(self, subject: Subject, request: _Request) -> bool:
+        return (subject.digest, request) in self._written
+
+
+_loading = threading.Lock()
+
+
+@lru_cache(maxsize=4)
+def _writer(revision: Revision, device: torch.device) -> _Writer:
+    return _Writer(load_model(revision.folder, Captioner, device).freeze())  # type: ignore[type-abstract]
+
+
+class Pipeline:
+    """Captions photos with one model. Cheap to make again, and safe to share among threads."""
+
+    def __init__(self, model: str | Path = DEFAULT_MODEL, device: str | None = None) -> None:
+        self.name, self.device = str(model), pick_device(device)
+        self.revision = revision_of(model)
+        with _loading:
+            self._writer = _writer(self.revision, self.device)
+        self.model = self._writer.model
+
+    def settings(self, **changes: Any) -> Settings:
+        """The model's defaults, with the changes that are not None."""
+        return resolve(self.model.defaults, changes)
+
+    def caption(self, photo: PhotoSource, **settings: Any) -> Caption:
+        """`photo` is a path, a file's bytes or a Pillow image."""
+        chosen = self.settings(**settings)
+        return self.run(PhotoSubject(load_photo(photo), self.device), chosen)
+
+    def run(
+        self, subject: Subject, settings: Settings, on_text: Callable[[str], None] | None = None
+    ) -> Caption:
+        """`on_text` hears one paragraph as it grows, and may raise to cancel."""
+        [candidates] = self._writer.write([subject], _Request.of(settings), on_text)
+        if settings.method not in SELECTORS:
+            return Caption(candidates[0].text, settings, subject.name, self.name, None, candidates)
+        selection = load_judge(self.device).choose([c.text for c in candidates], settings, subject)
+        return Caption(selection.text, settings, subject.name, self.name, selection, candidates)
+
+    def search_identity(self, settings: Settings) -> str:
+        """All that a photo's candidates depend on, as a key for caches on disk."""
+        return f"{weights_digest(self.revision)} {_Request.of(settings)}"
+
+    def is_written(self, subject: Subject, settings: Settings) -> bool:
+        """Whether `run` would find its candidates in the cache."""
+        return self._writer.has(subject, _Request.of(settings))
+
+    def batched(
+        self, subjects: Sequence[Subject], settings: Settings, progress: Progress = silent
+    ) -> Iterator[tuple[Subject, list[str]]]:
+        """Each subject with its candidates' text. Several photos share a search, which is faster."""
+        request = _Request.of(settings)
+        size = max(_ROWS // (request.samples or request.beams or 1), 1)
+        for batch in batches(subjects, min(size, 16), "Captioning", progress):
+            for subject, written in zip(
+                batch, self._writer.write(batch, request, None), strict=True
+            ):
+                yield subject, [paragraph.text for paragraph in written]
+
+    def run_many(
+        self, subjects: Sequence[Subject], settings: Settings, progress: Progress = silent
+    ) -> Iterator[Caption]:
+        return (
+            self.run(subject, settings) for subject, _ in self.batched(subjects, settings, progress)
+        )
+
+
+def select(
+    candidates: Sequence[str],
+    photo: PhotoSource | None = None,
+    device: str | None = None,
+    **settings: Any,
+) -> Caption:
+    """Build a paragraph from any system's candidate paragraphs. With a photo, RS is reported too."""
+    chosen, where = resolve({}, settings), pick_device(device)
+    if isinstance(candidates, str):
+        raise SettingError("candidates must be a list of paragraphs, not one string")
+    if chosen.method not in SELECTORS:
+        raise SettingError(f"method must be one of {', '.join(SELECTORS)}; got {chosen.method!r}")
+    subject = None if photo is None else PhotoSubject(load_photo(photo), where)
+    judge = load_judge(where)
+    selection = judge.choose(candidates, chosen, subject)
+    if not selection.sentences:
+        raise ParacapError("the candidates hold no sentence")
+    if subject:
+        selection = judge.with_relatedness(selection, subject, chosen)
+    return Caption(selection.text, chosen, selection=selection)

@@ -1,0 +1,1 @@
+"""Sentence scores and the selectors that build a paragraph from them."""

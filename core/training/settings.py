@@ -1,0 +1,203 @@
+"""Each training task's settings, and presets of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from core.options import Options, option
+
+PRESETS = {
+    "small": "a few thousand paragraphs on a CPU, as the shipped models were trained",
+    "paper": "the papers' settings, for the full data set",
+    "quick": "a tiny model, to try the steps",
+}
+CHANGE_ON_RESUME = ("learning_rate", "epochs", "save_every")
+
+
+@dataclass(frozen=True)
+class LoopSettings(Options):
+    epochs: int = option(25, "Passes over the training split.", 1, 100_000)
+    batch_size: int = option(10, "Examples in a step, over all processes together.", 1, 4096)
+    learning_rate: float = option(5e-4, "AdamW's peak rate.", 1e-9, 1)
+    schedule: str = option(
+        "constant",
+        "The rate over time; linear warms up, then falls to 0.",
+        choices=("constant", "linear"),
+    )
+    weight_decay: float = option(0.0, "AdamW's decay of weight matrices.", 0, 10)
+    clip: float = option(5.0, "The gradient's greatest norm.", 1e-3, 1000)
+    seed: int = option(0, "Seed of the weights, the order and the noise.", 0, 2**32 - 1)
+    save_every: int = option(
+        200, "Steps between saves, besides the one after each epoch.", 1, 10**9
+    )
+
+
+@dataclass(frozen=True)
+class CaptionerSettings(LoopSettings):
+    noise: float = option(
+        0.6, "Norm of the noise on a paragraph that stands in for its photo.", 0, 10
+    )
+    lookalikes: float = option(
+        0.5, "Share of stand-ins that are replaced by a similar real photo.", 0, 1
+    )
+    validation_images: int = option(500, "Validate on at most this many images.", 1, 10**6)
+
+
+@dataclass(frozen=True)
+class XeSettings(CaptionerSettings):
+    architecture: str = option("updown", "The kind of a new model.", choices=("updown", "vlm"))
+    width: int = option(512, "Up-Down: width of the LSTM cells.", 4, 4096)
+    dropout: float = option(0.5, "Dropout of a new model.", 0, 0.95)
+    min_count: int = option(
+        5, "Up-Down: a word needs this many uses to be in the vocabulary.", 1, 10**6
+    )
+    tied: bool = option(False, "Up-Down: one matrix reads and writes words.")
+    base: str = option(
+        "HuggingFaceTB/SmolVLM-256M-Instruct", "Vision-language model: hub name or folder."
+    )
+    rank: int = option(8, "Vision-language model: rank of the LoRA adapter.", 1, 256)
+
+
+@dataclass(frozen=True)
+class ScstSettings(CaptionerSettings):
+    learning_rate: float = option(5e-5, "AdamW's peak rate.", 1e-9, 1)
+    baseline: str = option(
+        "greedy",
+        "What a sample must beat: greedy search, or the mean of its siblings.",
+        choices=("greedy", "mean"),
+    )
+    alpha: float = option(
+        2.0, "Trigram penalty in the baseline; with the mean, that is in the samples.", 0, 100
+    )
+    samples: int = option(1, "Samples for each photo.", 1, 100)
+    temperature: float = option(1.0, "Temperature at which samples are drawn and scored.", 0.01, 5)
+    xe_share: float = option(0.0, "Share of cross-entropy in the loss.", 0, 1)
+    sigma: float = option(
+        6.0, "Width of CIDEr-D's length penalty at the start; it ends at 6.", 1, 1000
+    )
+    neighbours: int = option(
+        0,
+        "With stand-ins: train on real photos only, each against this many similar paragraphs.",
+        0,
+        1000,
+    )
+    max_tokens: int = option(175, "Samples are cut after this many tokens.", 1, 1000)
+
+
+@dataclass(frozen=True)
+class LanguageSettings(LoopSettings):
+    width: int = option(512, "Width of the BiLSTM, both directions together.", 4, 4096)
+    dropout: float = option(0.3, "Dropout of a new model.", 0, 0.95)
+    slips: float = option(
+        0.0, "Share of negatives with a word left out or echoed, not repeated or swapped.", 0, 1
+    )
+    word_model: str = option(
+        "sentence-transformers/all-MiniLM-L6-v2", "Source of word vectors: hub name or folder."
+    )
+
+
+@dataclass(frozen=True)
+class RelatednessSettings(LoopSettings):
+    sentences: int = option(4, "Sentences taken from each photo's paragraph.", 1, 100)
+
+
+TASKS: dict[str, type[LoopSettings]] = {
+    "xe": XeSettings,
+    "scst": ScstSettings,
+    "language": LanguageSettings,
+    "relatedness": RelatednessSettings,
+}
+
+_LINEAR = {"schedule": "linear"}
+_VLM_XE = _LINEAR | {
+    "epochs": 3,
+    "batch_size": 4,
+    "dropout": 0.0,
+    "clip": 1.0,
+    "save_every": 20,
+    "validation_images": 64,
+}
+_VLM_SCST = _LINEAR | {
+    "epochs": 1,
+    "batch_size": 1,
+    "learning_rate": 2e-5,
+    "baseline": "mean",
+    "samples": 4,
+    "max_tokens": 120,
+    "save_every": 20,
+    "validation_images": 64,
+}
+_RELATEDNESS = _LINEAR | {"epochs": 40, "batch_size": 32, "learning_rate": 0.05}
+_QUICK_VLM = {"epochs": 1, "validation_images": 4}
+
+_PRESET_VALUES: dict[tuple[str, str], dict[str, dict[str, Any]]] = {
+    ("xe", "updown"): {
+        "small": _LINEAR
+        | {
+            "epochs": 12,
+            "batch_size": 32,
+            "learning_rate": 3e-3,
+            "weight_decay": 0.1,
+            "clip": 1.0,
+            "width": 256,
+            "dropout": 0.3,
+            "min_count": 3,
+            "tied": True,
+        },
+        "quick": {
+            "epochs": 10,
+            "batch_size": 16,
+            "learning_rate": 5e-3,
+            "width": 64,
+            "dropout": 0.1,
+            "min_count": 1,
+            "tied": True,
+        },
+    },
+    ("xe", "vlm"): {"small": _VLM_XE, "paper": _VLM_XE, "quick": _VLM_XE | _QUICK_VLM},
+    ("scst", "updown"): {
+        "small": _LINEAR
+        | {
+            "epochs": 2,
+            "batch_size": 8,
+            "learning_rate": 3e-4,
+            "clip": 1.0,
+            "samples": 4,
+            "temperature": 0.7,
+            "xe_share": 0.01,
+            "sigma": 15.0,
+            "neighbours": 16,
+            "max_tokens": 110,
+        },
+        "quick": {"epochs": 2, "learning_rate": 2e-4, "max_tokens": 80},
+    },
+    ("scst", "vlm"): {"small": _VLM_SCST, "paper": _VLM_SCST, "quick": _VLM_SCST | _QUICK_VLM},
+    ("language", ""): {
+        "small": _LINEAR
+        | {
+            "epochs": 10,
+            "batch_size": 32,
+            "learning_rate": 3e-3,
+            "weight_decay": 0.05,
+            "clip": 1.0,
+            "dropout": 0.2,
+            "slips": 0.2,
+        },
+        "paper": {"epochs": 30, "batch_size": 64, "learning_rate": 1e-3},
+        "quick": {"epochs": 3, "batch_size": 32, "learning_rate": 5e-3, "width": 64},
+    },
+    ("relatedness", ""): {
+        "small": _RELATEDNESS,
+        "paper": _RELATEDNESS,
+        "quick": _RELATEDNESS | {"sentences": 1},
+    },
+}
+
+
+def preset_settings(task: str, preset: str, kind: str = "updown") -> LoopSettings:
+    """`kind` is the captioner's architecture. The classes' own defaults are the papers'."""
+    presets = _PRESET_VALUES.get((task, kind)) or _PRESET_VALUES[task, ""]
+    return TASKS[task]().updated(
+        presets.get(preset, {}) | ({"architecture": kind} if task == "xe" else {})
+    )

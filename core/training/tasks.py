@@ -1,0 +1,221 @@
+"""Starting and resuming a run: from a task's name to its objective, in the loop."""
+
+from __future__ import annotations
+
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from core.data.dataset import Dataset
+from core.errors import ParacapError, SettingError, first_line
+from core.models.base import Captioner
+from core.models.catalogue import find_model, kind_of
+from core.models.checkpoint import load_model
+from core.models.language import LanguageConfig, LanguageDiscriminator
+from core.models.relatedness import RelatednessScorer
+from core.models.vlm import Vlm, VlmConfig
+from core.models.vocabulary import Vocabulary
+from core.models.word_encoder import load_word_encoder
+from core.progress import Progress, silent
+from core.storage import write_document
+from core.training import settings as kinds
+from core.training.corpus import Corpus
+from core.training.language import Discrimination, usable_sentences
+from core.training.loop import Listener, Trainer
+from core.training.objective import Objective
+from core.training.relatedness import Calibration, make_trials, new_scorer
+from core.training.runs import Run
+from core.training.scst import SelfCritical
+from core.training.settings import CHANGE_ON_RESUME, TASKS, LoopSettings, preset_settings
+from core.training.team import join_team
+from core.training.xe import CrossEntropy, new_updown
+
+_CONSOLE = "console.txt"  # where the Train page sends a run's output
+
+
+def train(
+    task: str,
+    data: Path | None,
+    out: Path,
+    device: torch.device,
+    *,
+    init: str | None = None,
+    preset: str | None = None,
+    changes: Mapping[str, Any] | None = None,
+    resume: bool = False,
+    progress: Progress = silent,
+    listen: Listener = lambda record: None,
+) -> str:
+    """Return "finished" or "stopped". With `resume`, a run that does not exist yet is started."""
+    run, given = Run(out), {k: v for k, v in (changes or {}).items() if v is not None}
+    with join_team(device) as team, ExitStack() as stack:
+        if run.plan_file.exists() and resume:
+            plan = _resumed_plan(run, task, data, init, preset, given)
+        elif out.exists() and {path.name for path in out.iterdir()} - {_CONSOLE, ".lock"}:
+            raise SettingError(
+                f"{out}: not empty; add --resume to go on with a run, or choose another --out"
+            )
+        else:
+            plan = _new_plan(task, data, init, preset or "small", given)
+        dataset, settings = (
+            Dataset.open(Path(plan["data"])),
+            TASKS[task]().updated(plan["settings"]),
+        )
+        if plan.setdefault("data_digest", dataset.digest) != dataset.digest:
+            raise ParacapError(f"{dataset.folder}: not the data that this run started on")
+        team.total({"all have read the plan": 0})
+        if team.leads:
+            stack.enter_context(run.claimed())
+            stack.enter_context(_recording_failure(run))
+            run.stop_file.unlink(missing_ok=True)
+            write_document(run.plan_file, "run", plan)
+
+        def report(what: str, done: int, total: int) -> None:
+            if run.stop_file.exists():
+                raise KeyboardInterrupt
+            progress(what, done, total)
+
+        with team.leader_first():
+            torch.manual_seed(settings.seed)
+            # A saved run needs its starting checkpoint no more.
+            start = str(out.resolve() / "last") if run.state_file.exists() else plan["init"]
+            objective = _objective(settings, dataset, start, device, report)
+        return Trainer(objective, settings, run, team, listen).train(
+            stack.enter_context(_interruption())
+        )
+
+
+def _new_plan(
+    task: str, data: Path | None, init: str | None, preset: str, given: dict[str, Any]
+) -> dict[str, Any]:
+    if data is None:
+        raise SettingError("a new run needs --data, a prepared data set")
+    if task == "scst" and not init:
+        raise SettingError("scst needs --init, a captioner that was trained with xe")
+    kind = kind_of(init) if init else given.get("architecture", "updown")
+    if (kind not in ("updown", "vlm")) if task in ("xe", "scst") else (init and kind != task):
+        raise SettingError(f"{init or kind}: train {task} cannot start from a {kind} model")
+    if init and (
+        fixed := given.keys()
+        & {"architecture", "width", "dropout", "min_count", "tied", "base", "rank", "word_model"}
+    ):
+        raise SettingError(f"{min(fixed)} is fixed by the checkpoint that --init names")
+    return {
+        "task": task,
+        "data": str(data.resolve()),
+        "init": init and str(find_model(init).resolve()),
+        "preset": preset,
+        "settings": preset_settings(task, preset, kind).updated(given).as_dict(),
+    }
+
+
+def _resumed_plan(
+    run: Run,
+    task: str,
+    data: Path | None,
+    init: str | None,
+    preset: str | None,
+    given: dict[str, Any],
+) -> dict[str, Any]:
+    plan = run.plan()
+    stored = plan | plan["settings"]
+    for name, value in ({"task": task, "preset": preset or plan["preset"]} | given).items():
+        if name not in CHANGE_ON_RESUME and value != stored.get(name):
+            raise SettingError(
+                f"{run.folder}: its {name} is {stored.get(name)}; "
+                f"only {', '.join(CHANGE_ON_RESUME)} can change on resume"
+            )
+    return plan | {
+        "settings": plan["settings"] | given,
+        "data": str(data.resolve()) if data else plan["data"],
+    }
+
+
+def _objective(
+    settings: LoopSettings,
+    dataset: Dataset,
+    init: str | None,
+    device: torch.device,
+    progress: Progress,
+) -> Objective:
+    objective: Objective
+    if isinstance(settings, kinds.LanguageSettings):
+        objective = _language(settings, dataset, init, device)
+    elif isinstance(settings, kinds.RelatednessSettings):
+        scorer = (
+            load_model(init, RelatednessScorer, device) if init else new_scorer(dataset).to(device)
+        )
+        trials = (
+            make_trials(scorer, dataset, s, settings.sentences, progress) for s in ("train", "val")
+        )
+        objective = Calibration(scorer, *trials)
+    else:
+        assert isinstance(settings, kinds.CaptionerSettings)
+        objective = _captioner(settings, dataset, init, device, progress)
+    objective.model.seen |= {mark for item in dataset.split("train") for mark in item.fingerprints}
+    return objective
+
+
+def _captioner(
+    settings: kinds.CaptionerSettings,
+    dataset: Dataset,
+    init: str | None,
+    device: torch.device,
+    progress: Progress,
+) -> Objective:
+    model: Captioner | None = load_model(init, Captioner, device) if init else None  # type: ignore[type-abstract]
+    if model is None and isinstance(settings, kinds.XeSettings) and settings.architecture == "vlm":
+        model = Vlm(VlmConfig(settings.base, rank=settings.rank, dropout=settings.dropout))
+    corpus = Corpus(
+        dataset, model.encoder if model else dataset.encoder, settings, device, progress
+    )
+    if isinstance(settings, kinds.XeSettings):
+        return CrossEntropy((model or new_updown(corpus, settings)).to(device), corpus)
+    assert model is not None and isinstance(settings, kinds.ScstSettings)
+    return SelfCritical(model, corpus, settings)
+
+
+def _language(
+    settings: kinds.LanguageSettings, dataset: Dataset, init: str | None, device: torch.device
+) -> Objective:
+    sentences, held = (usable_sentences(dataset.split(split)) for split in ("train", "val"))
+    if init:
+        model = load_model(init, LanguageDiscriminator, device)
+    else:
+        size = load_word_encoder(settings.word_model, device).size
+        vocabulary = Vocabulary.build(sentences, min_count=3).words
+        model = LanguageDiscriminator(
+            LanguageConfig(vocabulary, settings.word_model, size, settings.width, settings.dropout)
+        )
+    return Discrimination(model.to(device), sentences, held, settings.slips)
+
+
+@contextmanager
+def _recording_failure(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        run.record("stopped")
+        raise
+    except Exception as error:
+        run.record("failed", error=first_line(error))
+        raise
+
+
+@contextmanager
+def _interruption() -> Iterator[Callable[[], bool]]:
+    """Turn Ctrl-C and SIGTERM into a request to save and stop."""
+    asked = threading.Event()
+    on_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if on_main else ()
+    before = {number: signal.signal(number, lambda *_: asked.set()) for number in numbers}
+    try:
+        yield asked.is_set
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,112 @@
+"""Cross-entropy training of a captioner, and the validation that SCST shares."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from statistics import fmean
+
+import torch
+from torch import Tensor
+
+from core.data.dataset import text_key
+from core.data.features import Features
+from core.data.text import as_paragraph, model_words, repeated_trigrams, words
+from core.decoding.choosers import Greedy
+from core.decoding.search import Filters, search
+from core.evaluation.cider import CiderD
+from core.models.base import Captioner
+from core.models.updown import UpDown, UpDownConfig
+from core.models.vocabulary import Vocabulary
+from core.settings import Settings
+from core.training.corpus import Corpus
+from core.training.objective import Moment, Objective, Validation
+from core.training.settings import XeSettings
+
+_BATCH = 16
+_MEAN_PHOTOS = 2000  # enough for the means of a SharedSpace
+
+
+def new_updown(corpus: Corpus, settings: XeSettings) -> UpDown:
+    vocabulary = Vocabulary.build(
+        (model_words(text) for _, text in corpus.pairs), settings.min_count
+    )
+    texts = corpus.vectors([text_key(paragraph) for paragraph in corpus.stand_ins])
+    example = corpus.features(*corpus.pairs[0], seed=[0])
+    config = UpDownConfig(
+        encoder=example.encoder,
+        feature_size=len(example.overall),
+        vocabulary=vocabulary.words,
+        width=settings.width,
+        dropout=settings.dropout,
+        tied=settings.tied,
+        centre=example.encoder.startswith("siglip:"),
+        bank_size=len(texts),
+    )
+    model = UpDown(config)
+    if model.space is not None:
+        photos = [corpus.cache[item.key] for item in corpus.photos[:_MEAN_PHOTOS]]
+        model.space.fit(photos, texts)
+    return model
+
+
+def token_log_probs(scores: Tensor, sequences: Sequence[Sequence[int]]) -> Tensor:
+    """(N,) from scores (N, V). A token that the model may not write, the unknown word, counts 0."""
+    targets = torch.tensor(
+        [token for sequence in sequences for token in sequence], device=scores.device
+    )
+    targets = targets.masked_fill(
+        scores.detach().gather(1, targets[:, None])[:, 0].isneginf(), -100
+    )
+    return -torch.nn.functional.cross_entropy(scores.float(), targets, reduction="none")
+
+
+class CrossEntropy(Objective):
+    model: Captioner
+
+    def __init__(self, model: Captioner, corpus: Corpus) -> None:
+        super().__init__()
+        self.model, self.corpus = model, corpus
+        self._targets = [self._target(paragraph) for _, paragraph in corpus.pairs]
+        self.lengths = [len(target) for target in self._targets]
+        self.mean_length = fmean(self.lengths)
+
+    def _target(self, paragraph: str) -> list[int]:
+        return [*self.model.tokenize(paragraph), self.model.end][: Settings.max_tokens]
+
+    def _loss(self, features: Sequence[Features], targets: Sequence[Sequence[int]]) -> Tensor:
+        return -token_log_probs(self.model.score(features, targets), targets).sum()
+
+    def forward(self, examples: Sequence[int], moment: Moment) -> tuple[Tensor, dict[str, float]]:
+        features = [
+            self.corpus.features(*self.corpus.pairs[i], moment.seed_of(i)) for i in examples
+        ]
+        return self._loss(features, [self._targets[i] for i in examples]) / self.mean_length, {}
+
+    def validate(self, alpha: float = Settings.alpha) -> Validation | None:
+        """The loss per token, and greedy search's CIDEr-D on our own tokens, which needs no Java."""
+        items = self.corpus.validation
+        if not items:
+            return None
+        loss, count, captions = 0.0, 0, []
+        for start in range(0, len(items), _BATCH):
+            batch = items[start : start + _BATCH]
+            features = [self.corpus.cache[item.key] for item in batch]
+            targets = [self._target(item.paragraphs[0]) for item in batch]
+            loss, count = (
+                loss + self._loss(features, targets).item(),
+                count + sum(map(len, targets)),
+            )
+            written = search(self.model, features, Greedy(), Filters(alpha))
+            captions += [as_paragraph(self.model.text(hypothesis.tokens)) for hypothesis in written]
+        cider = CiderD([[words(paragraph) for paragraph in item.paragraphs] for item in items])
+        figures = {
+            "loss": loss / count,
+            "CIDEr": 100 * fmean(cider.score(words(text), [i]) for i, text in enumerate(captions)),
+            "words": fmean(len(words(text)) for text in captions),
+            "repeats": fmean(repeated_trigrams(words(text)) for text in captions),
+        }
+        samples = [
+            {"image": i.id, "photo": i.photo, "caption": c}
+            for i, c in zip(items[:4], captions, strict=False)
+        ]
+        return Validation(-figures["loss"], figures, samples)
