@@ -19,29 +19,32 @@ from core.subjects import PhotoSubject
 
 
 def caption_files(
-    pipeline: Pipeline, paths: Sequence[Path], settings: Settings, progress: Progress = silent
+    pipeline: Pipeline,
+    files: Sequence[tuple[str, Path | bytes]],
+    settings: Settings,
+    progress: Progress = silent,
 ) -> Iterator[dict[str, Any]]:
-    """A record for each path, in order. Until the last is taken, results are kept in a journal."""
+    """A record for each named file, in order. Until the last, results are kept in a journal."""
     identity = (
         __version__,
         pipeline.name,
         pipeline.revision,
         settings,
-        [str(path.absolute()) for path in paths],
+        [name for name, _ in files],
     )
-    journal = Journal(home() / "unfinished", identity) if len(paths) > 1 else None
-    for path in tracked(paths, "Captioning", progress):
+    journal = Journal(home() / "unfinished", identity) if len(files) > 1 else None
+    for name, source in tracked(files, "Captioning", progress):
         try:
-            if path.is_dir():
-                raise ParacapError(f"{path}: the folder holds no photos")
-            photo = load_photo(path)
+            if isinstance(source, Path) and source.is_dir():
+                raise ParacapError(f"{name}: the folder holds no photos")
+            photo = load_photo(source, name)
         except ParacapError as error:
-            yield {"image": str(path), "error": str(error)}
+            yield {"image": name, "error": str(error)}
             continue
         if journal is not None and photo.digest in journal:
-            yield journal[photo.digest] | {"image": str(path)}
+            yield journal[photo.digest] | {"image": name}
             continue
-        record = pipeline.run(PhotoSubject(photo, pipeline.device), settings).record()
+        record = pipeline.run(PhotoSubject.of(photo, pipeline.device), settings).record()
         if journal is not None:
             journal[photo.digest] = record
         yield record

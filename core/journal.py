@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,16 +26,14 @@ class Journal:
         with self.path.open("rb") as file:
             file.seek(self._read_to)
             for line in file:
-                try:
+                with suppress(ValueError):  # a line that a crash tore
                     self._places[check_stamp(json.loads(line), "journal", self.path)["key"]] = (
                         self._read_to
                     )
-                except ValueError:
-                    pass  # torn by a crash
                 self._read_to += len(line)
 
     def __contains__(self, key: str) -> bool:
-        return key in self._places
+        return key in self._places and self.path.exists()
 
     def __getitem__(self, key: str) -> Any:
         with self.path.open("rb") as file:

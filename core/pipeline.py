@@ -162,7 +162,7 @@ class Pipeline:
     def caption(self, photo: PhotoSource, **settings: Any) -> Caption:
         """`photo` is a path, a file's bytes or a Pillow image."""
         chosen = self.settings(**settings)
-        return self.run(PhotoSubject(load_photo(photo), self.device), chosen)
+        return self.run(PhotoSubject.of(load_photo(photo), self.device), chosen)
 
     def run(
         self, subject: Subject, settings: Settings, on_text: Callable[[str], None] | None = None
@@ -214,7 +214,7 @@ def select(
         raise SettingError("candidates must be a list of paragraphs, not one string")
     if chosen.method not in SELECTORS:
         raise SettingError(f"method must be one of {', '.join(SELECTORS)}; got {chosen.method!r}")
-    subject = None if photo is None else PhotoSubject(load_photo(photo), where)
+    subject = None if photo is None else PhotoSubject.of(load_photo(photo), where)
     judge = load_judge(where)
     selection = judge.choose(candidates, chosen, subject)
     if not selection.sentences:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Protocol
 
@@ -13,11 +13,11 @@ from torch import Tensor
 
 from core.data.dataset import Dataset, Item, text_key
 from core.data.features import Features
-from core.data.photos import Photo
+from core.data.photos import Photo, PhotoSource, load_photo
 from core.models.encoders import load_encoder, load_siglip
 
 _encoding = threading.RLock()
-_recent: LRUCache[tuple[str, str], Features] = LRUCache(512)
+_recent: LRUCache[tuple[str, str], Features] = LRUCache(1024)
 
 
 class Subject(Protocol):
@@ -41,23 +41,22 @@ def _text_vector(sentence: str, encoder: str, device: torch.device) -> Tensor:
 
 @dataclass(frozen=True)
 class PhotoSubject:
-    """Its features are kept in memory, for the last few hundred photos."""
+    """Its features are kept in memory, for the last thousand photos."""
 
-    photo: Photo
+    name: str
+    digest: str
+    source: PhotoSource = field(repr=False, compare=False)
     device: torch.device
 
-    @property
-    def name(self) -> str:
-        return self.photo.name
-
-    @property
-    def digest(self) -> str:
-        return self.photo.digest
+    @classmethod
+    def of(cls, photo: Photo, device: torch.device) -> PhotoSubject:
+        return cls(photo.name, photo.digest, photo, device)
 
     def features(self, encoder: str) -> Features:
         with _encoding:
             if (key := (self.digest, encoder)) not in _recent:
-                _recent[key] = load_encoder(encoder, self.device).encode(self.photo.image)
+                image = load_photo(self.source, self.name).image
+                _recent[key] = load_encoder(encoder, self.device).encode(image)
             return _recent[key]
 
     def text_vector(self, sentence: str, encoder: str) -> Tensor:

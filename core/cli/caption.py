@@ -32,7 +32,9 @@ def run(args: Namespace) -> int:
 
     def records() -> Iterator[dict[str, Any]]:
         nonlocal failures
-        for record in caption_files(pipeline, paths, settings, progress):
+        for record in caption_files(
+            pipeline, [(str(path), path) for path in paths], settings, progress
+        ):
             try:
                 if "error" in record:
                     raise ParacapError(record["error"])

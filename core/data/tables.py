@@ -26,6 +26,7 @@ from core.errors import ParacapError, first_line
 _IDS = ("imageid", "imgid", "photoid")
 _FILES = ("image", "photo", "filename", "imagename", "file", "imagepath", "path", "img", "name")
 _TEXTS = ("caption", "paragraph", "text", "description", "captions", "prediction", "reference")
+_END = "\uffff"  # a last line, which a quote that is never closed swallows
 SPLITS = ("train", "val", "test")
 _SPLIT_NAMES = dict(zip(SPLITS, SPLITS, strict=True)) | {
     "training": "train",
@@ -88,7 +89,7 @@ def _has_columns(names: set[str]) -> bool:
 
 def _csv_records(text: str, name: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
     """The header is the first line that names the columns; its separator is the file's."""
-    lines = io.StringIO(text, newline="").readlines()
+    lines = io.StringIO(f"{text}\n{_END}", newline="").readlines()
     for skipped, line in enumerate(lines[:30]):
         for separator in ",;\t|":
             header = [_key(cell) for cell in line.split(separator)]
@@ -101,6 +102,10 @@ def _csv_records(text: str, name: str) -> Iterator[tuple[str, Mapping[str, Any]]
                 lines[skipped + 1 :], delimiter=separator, skipinitialspace=True, strict=False
             )
             for cells in reader:
+                if _END in "".join(cells):
+                    if cells != [_END]:
+                        raise ParacapError(f"{name}: a quote is opened and never closed")
+                    break
                 where = f"line {skipped + 1 + reader.line_num}"
                 if any(cell.strip() for cell in cells[width:]):
                     raise ParacapError(
@@ -108,8 +113,6 @@ def _csv_records(text: str, name: str) -> Iterator[tuple[str, Mapping[str, Any]]
                     )
                 if any(cell.strip() for cell in cells) and [_key(cell) for cell in cells] != header:
                     yield where, dict(zip(header, (cell.strip() for cell in cells), strict=False))
-            if reader.line_num and "".join(cells).count("\n") > 20:
-                raise ParacapError(f"{name}: a quote is opened and never closed")
             return
     raise ParacapError(
         f"{name}: no header with an image column (image_id, image, file_name) "

@@ -24,6 +24,7 @@ class Model(nn.Module):
         self.config = config
         self.defaults: dict[str, dict[str, Any]] = {}  # settings for "all" methods, or for one
         self.seen: frozenset[str] = frozenset()  # fingerprints of what it was trained on
+        self.history: list[dict[str, Any]] = []  # the validations of the run that made it
 
     @property
     def device(self) -> torch.device:

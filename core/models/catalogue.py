@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 from core.errors import ParacapError
 from core.storage import home, read_document
@@ -33,6 +34,11 @@ def find_model(name: str | Path) -> Path:
 
 def kind_of(name: str | Path) -> str:
     return str(read_document(find_model(name) / CONFIG, "checkpoint").get("kind"))
+
+
+def defaults_of(name: str | Path) -> dict[str, dict[str, Any]]:
+    """A model's default settings, without loading it."""
+    return dict(read_document(find_model(name) / CONFIG, "checkpoint").get("defaults", {}))
 
 
 def list_models(*kinds: str) -> list[str]:

@@ -56,7 +56,11 @@ def _vocabulary_digest(config: Any) -> str:
 def save_model(model: Model, folder: Path) -> None:
     """The weights go first: a folder counts as a checkpoint once it has a config."""
     weights = {name: weight.half() for name, weight in model.own_weights().items()}
-    notes = {"vocabulary": _vocabulary_digest(model.config), "seen": sorted(model.seen)}
+    notes = {
+        "vocabulary": _vocabulary_digest(model.config),
+        "seen": sorted(model.seen),
+        "history": model.history,
+    }
     write_tensors(folder / WEIGHTS, "checkpoint", weights, notes)
     config = {
         "kind": model.kind,
@@ -85,6 +89,7 @@ def load_model(name: str | Path, expected: type[M], device: torch.device) -> M:
         model = model_class(config)
         model.load_own_weights(weights)
         model.defaults, model.seen = dict(document["defaults"]), frozenset(notes["seen"])
+        model.history = notes.get("history", [])
     except (KeyError, TypeError, ValueError) as error:
         raise ParacapError(
             f"{folder}: {CONFIG} does not describe these weights ({first_line(error)})"

@@ -120,9 +120,10 @@ class UpDown(Captioner):
         # A text has one region: itself.
         regions = [item.overall[None] if item.is_text else item.regions for item in features]
         rows = [
-            torch.cat([item.overall[None], r]) for item, r in zip(features, regions, strict=True)
+            torch.cat([item.overall[None].float(), r.float()])
+            for item, r in zip(features, regions, strict=True)
         ]
-        vectors = pad_sequence(rows, batch_first=True).to(self.device).float()  # (B, 1 + K, D)
+        vectors = pad_sequence(rows, batch_first=True).to(self.device)  # (B, 1 + K, D)
         if self.space is not None:
             vectors = self.space(
                 vectors, torch.tensor([f.is_text for f in features], device=self.device)

@@ -15,7 +15,6 @@ import ot
 import torch
 from numpy.typing import NDArray
 from ot.lp.emd_wrap import emd_c  # ot.emd2 spends several times the solver's time on its checks
-from torch.nn.utils.rnn import pad_sequence
 
 from core.selection.vectors import WordVectors
 
@@ -89,25 +88,23 @@ class WordMover:
         return plan, cost
 
     def _batched(self, pairs: Sequence[Pair]) -> list[float]:
-        """POT's proximal solver, which converges on the exact plan, on padded (B, n, m) costs."""
-        ids, masses = [], []
-        for side in zip(*pairs, strict=True):
-            ids.append(pad_sequence([torch.from_numpy(self._ids[bag]) for bag in side], True))
-            masses.append(
-                pad_sequence([torch.from_numpy(self._masses[bag]) for bag in side], True, 1e-12)
-            )
-        unit = self._costs.max() or 1.0
-        costs = torch.from_numpy(self._costs / unit)[ids[0][:, :, None], ids[1][:, None]]
-        costs, a, b = (tensor.float().to(self._device) for tensor in (costs, *masses))
+        """POT's Sinkhorn solver on padded (B, n, m) costs.
+
+        Mass that both sentences have on one word need not move, so it is taken out first. Left
+        in, it would make the solver's small blur a large share of a small distance.
+        """
+        masses = torch.zeros(2, len(pairs), len(self._words), dtype=torch.float64)
+        for row, pair in enumerate(pairs):
+            for side, bag in enumerate(pair):
+                masses[side, row, self._ids[bag]] = torch.from_numpy(self._masses[bag])
+        masses = (masses - masses.amin(0)).float().to(self._device)
+        moving = masses[0].sum(1)
+        width = max(int((masses > 0).sum(2).max()), 1)
+        shares, ids = (masses / moving[:, None].clamp(min=1e-9)).topk(width)
+        costs = torch.from_numpy(self._costs).to(masses)[ids[0, :, :, None], ids[1, :, None]]
+        unit = (torch.einsum("bn,bnm,bm->b", shares[0], costs, shares[1])).clamp(min=1e-9)
+        a, b = shares.clamp(min=1e-12)
         result = ot.solve_batch(
-            costs,
-            a=a,
-            b=b,
-            method="proximal",
-            inner_reg=0.1,
-            inner_iter=3,
-            max_iter=300,
-            tol=1e-6,
-            grad="detach",
+            costs / unit[:, None, None], 0.005, a, b, 3000, 1e-3, "log_sinkhorn", grad="detach"
         )
-        return list((result.value_linear * float(unit)).tolist())
+        return list((result.value_linear * unit * moving).tolist())

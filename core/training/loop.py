@@ -163,6 +163,11 @@ class Trainer:
                 self._record("validation", **result.figures)
                 for sample in result.samples:
                     self._record("sample", **sample)
+            validations = [entry for entry in self.run.log() if entry["event"] == "validation"]
+            model.history = [
+                {k: v for k, v in entry.items() if k not in ("event", "time")}
+                for entry in validations
+            ]
             if result is None or result.merit > self._best:
                 self._best = result.merit if result else self._best
                 save_model(model, self.run.folder / "best")

@@ -12,6 +12,9 @@ PRESETS = {
     "paper": "the papers' settings, for the full data set",
     "quick": "a tiny model, to try the steps",
 }
+FIXED_BY_CHECKPOINT = frozenset(
+    "architecture width dropout min_count tied base rank word_model".split()
+)
 CHANGE_ON_RESUME = ("learning_rate", "epochs", "save_every")
 
 

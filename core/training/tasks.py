@@ -31,11 +31,15 @@ from core.training.objective import Objective
 from core.training.relatedness import Calibration, make_trials, new_scorer
 from core.training.runs import Run
 from core.training.scst import SelfCritical
-from core.training.settings import CHANGE_ON_RESUME, TASKS, LoopSettings, preset_settings
+from core.training.settings import (
+    CHANGE_ON_RESUME,
+    FIXED_BY_CHECKPOINT,
+    TASKS,
+    LoopSettings,
+    preset_settings,
+)
 from core.training.team import join_team
 from core.training.xe import CrossEntropy, new_updown
-
-_CONSOLE = "console.txt"  # where the Train page sends a run's output
 
 
 def train(
@@ -56,7 +60,7 @@ def train(
     with join_team(device) as team, ExitStack() as stack:
         if run.plan_file.exists() and resume:
             plan = _resumed_plan(run, task, data, init, preset, given)
-        elif out.exists() and {path.name for path in out.iterdir()} - {_CONSOLE, ".lock"}:
+        elif out.exists() and any(not path.name.startswith(".") for path in out.iterdir()):
             raise SettingError(
                 f"{out}: not empty; add --resume to go on with a run, or choose another --out"
             )
@@ -100,10 +104,7 @@ def _new_plan(
     kind = kind_of(init) if init else given.get("architecture", "updown")
     if (kind not in ("updown", "vlm")) if task in ("xe", "scst") else (init and kind != task):
         raise SettingError(f"{init or kind}: train {task} cannot start from a {kind} model")
-    if init and (
-        fixed := given.keys()
-        & {"architecture", "width", "dropout", "min_count", "tied", "base", "rank", "word_model"}
-    ):
+    if init and (fixed := given.keys() & FIXED_BY_CHECKPOINT):
         raise SettingError(f"{min(fixed)} is fixed by the checkpoint that --init names")
     return {
         "task": task,

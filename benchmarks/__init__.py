@@ -1,0 +1,1 @@
+"""Speed as ratios to yardsticks that run beside ours, and what a person waits for."""

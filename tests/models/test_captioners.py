@@ -1,0 +1,85 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from core.data.features import Features
+from core.errors import ParacapError
+from core.models import updown
+from core.models.vlm import Vlm, VlmConfig
+from tests.support import random_features, tiny_updown
+
+SEQUENCES = [[3, 4, 0], [5, 2, 6, 7, 3, 0], [0], [4, 4, 4, 0]]
+
+
+def stepped(model, features, sequence):
+    with torch.no_grad():
+        state = model.start([features])
+        return torch.cat(
+            [model.step(state, torch.tensor([t]))[0] for t in (model.first, *sequence[:-1])]
+        )
+
+
+@pytest.mark.parametrize("options", [{}, {"tied": True, "centre": True}])
+def test_updown_scores_a_ragged_batch_as_it_steps_each_item(options):
+    model, features = tiny_updown(**options), random_features(4)
+    scores = model.score(features, SEQUENCES)
+    for _ in range(2):
+        torch.testing.assert_close(
+            scores,
+            torch.cat([stepped(model, *pair) for pair in zip(features, SEQUENCES, strict=True)]),
+        )
+        model.freeze()
+    assert scores[:, 1].isneginf().all()
+
+
+def gradients(model):
+    model.zero_grad()
+    model.score(random_features(4), SEQUENCES)[:, 2:].float().sin().sum().backward()
+    return {name: weight.grad.clone() for name, weight in model.named_parameters()}
+
+
+def test_deferred_weight_gradients_equal_plain_autograd(monkeypatch):
+    def plain(weight, offsets, sizes):
+        steps = iter(offsets.split(sizes))
+        return lambda x: x @ weight.T + next(steps)
+
+    model = tiny_updown()
+    fast = gradients(model)
+    monkeypatch.setattr(updown, "Recurrent", plain)
+    torch.testing.assert_close(fast, gradients(model), atol=1e-4, rtol=1e-4)
+
+
+def test_updown_trains_under_mixed_precision():
+    model = tiny_updown(centre=True)
+    exact = gradients(model)["language_gates.weight"]
+    model.zero_grad()
+    with torch.autocast("cpu", torch.bfloat16):
+        scores = model.score(random_features(4), SEQUENCES)
+    scores[:, 2:].float().sin().sum().backward()
+    assert (
+        torch.cosine_similarity(model.language_gates.weight.grad.flatten(), exact.flatten(), 0)
+        > 0.99
+    )
+
+
+def test_another_encoders_features_are_refused():
+    with pytest.raises(ParacapError, match="reads features of test, not of other"):
+        tiny_updown().start([replace(random_features(1)[0], encoder="other")])
+
+
+def test_the_fast_vlm_decoder_gives_transformers_scores(tiny_vlm):
+    torch.manual_seed(0)
+    model = Vlm(VlmConfig(tiny_vlm)).eval()
+    for weight in model.own_weights().values():
+        weight.normal_(std=0.2)
+    photos = [
+        Features.of(model.encoder, tokens.mean(0), tokens) for tokens in torch.randn(2, 64, 16)
+    ]
+    sequences = [[*model.tokenize(text), model.end] for text in ("A dog runs. " * 20, "Un café.")]
+    expected = torch.cat([stepped(model, *pair) for pair in zip(photos, sequences, strict=True)])
+    torch.testing.assert_close(model.score(photos, sequences), expected, atol=1e-3, rtol=1e-3)
+    assert model.text(sequences[1]) == " Un café."
+    assert {name for name, weight in model.named_parameters() if weight.requires_grad} == set(
+        model.own_weights()
+    )

@@ -1,0 +1,58 @@
+"""The committed weights keep the promises of their cards."""
+
+import pytest
+
+from core.data.dataset import Item
+from core.data.photos import load_photo
+from core.data.sources import read_source
+from core.evaluation import published
+from core.models.catalogue import SHIPPED
+from core.models.checkpoint import load_model
+from core.models.language import LanguageDiscriminator
+from core.selection.judge import load_judge
+from core.settings import Settings
+from core.subjects import PhotoSubject
+from core.training.language import hard_accuracy, usable_sentences
+from tests.support import CPU, SHARED, needs_shared
+from workbench.examples import examples
+
+
+@pytest.fixture(scope="module")
+def discriminator():
+    return load_model("language", LanguageDiscriminator, CPU)
+
+
+def test_the_discriminator_ranks_the_papers_probes(discriminator):
+    good, bad = (
+        discriminator.rate(list(own)) for own in (published.GOOD_SENTENCES, published.BAD_SENTENCES)
+    )
+    assert sum(one > other for one in good for other in bad) >= 32
+
+
+def test_a_sentences_score_does_not_depend_on_its_batch(discriminator):
+    texts = list(published.BAD_SENTENCES)
+    assert discriminator.rate(texts) == pytest.approx(
+        [discriminator.rate([t])[0] for t in texts], abs=1e-4
+    )
+
+
+@needs_shared
+def test_the_discriminator_is_accurate_on_unseen_paragraphs(discriminator):
+    entries = read_source(SHARED / "data" / "stanford-mini").entries
+    items = [Item(entry.id, "test", entry.paragraphs) for entry in entries if entry.split == "test"]
+    assert not any(item.fingerprints & discriminator.seen for item in items)
+    assert hard_accuracy(discriminator, usable_sentences(items))["accuracy"] >= 90
+
+
+def test_relatedness_tells_true_from_false():
+    rate = load_judge(CPU).relatedness(
+        PhotoSubject.of(load_photo(examples()[0].path), CPU), Settings()
+    )
+    true = rate("A cup of coffee sits on a red saucer.")
+    assert true > 0.5 > rate("A dog runs on the grass.")
+    assert true > rate("A cup of coffee sits on a blue saucer.")
+
+
+def test_each_model_has_a_card_and_all_stay_small():
+    assert all((folder / "README.md").exists() for folder in SHIPPED.iterdir())
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 100e6

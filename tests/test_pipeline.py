@@ -1,0 +1,114 @@
+import math
+import re
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from core import Pipeline, Settings, pipeline
+from core.data.text import repeated_trigrams, words
+from core.errors import SettingError
+from core.models.encoders import SiglipEncoder
+from core.models.language import LanguageDiscriminator
+from core.settings import METHODS, resolve
+from tests.support import ball_photo, needs_gpu
+from workbench.examples import examples
+
+PHOTO = examples()[1].path
+
+
+@pytest.fixture(scope="module")
+def updown():
+    return Pipeline("updown", "cpu")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_writes_like_a_person_and_explains_each_word(updown, method):
+    caption = updown.caption(PHOTO, method=method)
+    assert "cat" in caption.text
+    assert re.fullmatch(r"([A-Z][^.<]*[^ .]\. ?)+", caption.text)
+    assert [word.text for word in caption.words] == caption.text.split()
+    assert all(caption.text.startswith(word.text, word.start) for word in caption.words)
+    assert all(sum(word.attention) == pytest.approx(1) for word in caption.words)
+    assert bool(caption.sentences) == (method in ("select", "consensus"))
+
+
+def test_the_penalty_removes_repeats_from_a_shipped_model():
+    plain, penalised = (
+        Pipeline("updown-xe", "cpu").caption(PHOTO, method="greedy", alpha=alpha).text
+        for alpha in (0, 2)
+    )
+    assert repeated_trigrams(words(plain)) > 3 * repeated_trigrams(words(penalised))
+
+
+def test_each_setting_recomputes_only_its_own_stage(updown, monkeypatch):
+    calls = Counter()
+    for owner, name in (
+        (SiglipEncoder, "encode"),
+        (pipeline, "search"),
+        (LanguageDiscriminator, "rate"),
+    ):
+        real = getattr(owner, name)
+        monkeypatch.setattr(
+            owner, name, lambda *given, n=name, f=real: calls.update([n]) or f(*given)
+        )
+    photo = ball_photo("purple", 7)
+    updown.caption(photo, method="select")
+    updown.caption(photo, method="select", threshold=3, mml=9)
+    assert calls == {"encode": 1, "search": 1, "rate": 1}
+    updown.caption(photo, method="select", alpha=9)
+    assert calls == {"encode": 1, "search": 2, "rate": 2}
+
+
+def test_more_candidates_keep_the_first_and_a_seed_changes_them(updown):
+    def candidates(**settings):
+        return [c.text for c in updown.caption(PHOTO, method="select", **settings).candidates]
+
+    assert (
+        candidates(candidates=2) == candidates(candidates=4)[:2] != candidates(candidates=2, seed=1)
+    )
+
+
+def test_threads_get_what_they_would_alone(updown):
+    def caption(seed):
+        return updown.caption(PHOTO, method="select", seed=seed, candidates=3).text
+
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(caption, range(10, 14)))
+    pipeline._writer(updown.revision, updown.device)._written.clear()
+    assert together == [caption(seed) for seed in range(10, 14)]
+
+
+@needs_gpu
+@pytest.mark.parametrize("model", ["updown", "smolvlm"])
+def test_a_gpu_captions(model):
+    assert "cat" in Pipeline(model, "cuda").caption(PHOTO, solver="batched").text
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"alpha": -1}, "alpha must be a number from 0 to 100"),
+        ({"threshold": math.nan}, "from 0 to 100; got nan"),
+        ({"temperature": math.inf}, "from 0.01 to 5"),
+        ({"candidates": 2.5}, "whole number from 1 to 100"),
+        ({"candidates": True}, "whole number"),
+        ({"mml": "3"}, "mml must be a number"),
+        ({"method": "best"}, "one of greedy"),
+        ({"aplha": 1}, "unknown setting 'aplha'"),
+    ],
+)
+def test_a_bad_setting_is_refused_with_its_range(changes, message):
+    with pytest.raises(SettingError, match=message):
+        Settings().updated(changes)
+
+
+def test_a_call_wins_over_a_methods_defaults_which_win_over_the_models():
+    defaults = {
+        "all": {"method": "consensus", "alpha": 1, "mml": 4},
+        "consensus": {"alpha": 3, "relatedness": 1},
+    }
+    assert resolve(defaults, {"mml": 5, "seed": None}) == Settings(
+        method="consensus", alpha=3, mml=5, relatedness=1
+    )
+    assert resolve(defaults, {"method": "select"}) == Settings(alpha=1, mml=4)

@@ -1,0 +1,155 @@
+import httpx
+import pytest
+from gradio_client import Client, handle_file
+from gradio_client.exceptions import AppError
+from PIL import Image
+from playwright.sync_api import expect
+from starlette.testclient import TestClient
+
+from core import Pipeline
+from tests.support import ball_photo
+from workbench.context import context
+from workbench.examples import examples
+from workbench.guard import Guard
+from workbench.server import build_app
+
+
+def upload(page, path):
+    page.locator("#pc-photo").get_by_label("Remove Image").click()
+    expect(page.get_by_text("Drop a photo")).to_be_visible()
+    page.locator("#pc-photo input[type=file]").set_input_files(path)
+
+
+def slide(page, name, value):
+    page.locator(f"#pc-{name} input[type=range]").fill(str(value))
+
+
+def written(photo, **settings):
+    return Pipeline("updown").caption(photo, **settings).text
+
+
+def test_an_upload_is_captioned_and_each_slider_changes_it(visit, server, tmp_path):
+    photo, exif = tmp_path / "кошка 1.heic", Image.Exif()
+    exif[0x0112] = 6
+    Image.open(examples()[1].path).transpose(Image.Transpose.ROTATE_90).save(
+        photo, exif=exif.tobytes()
+    )
+    page = visit("/")
+    paragraph = page.locator("#pc-paragraph")
+    expect(paragraph).to_have_text(written(examples()[0].path))
+    upload(page, photo)
+    texts, settings = [written(photo)], {}
+    expect(paragraph).to_have_text(texts[0])
+    record = Client(server.url + "/caption/", verbose=False).predict(
+        handle_file(photo), {}, api_name="/caption"
+    )
+    assert (record["caption"], record["image"]) == (texts[0], photo.name)
+
+    for name, value in (("alpha", 0), ("mml", 11), ("threshold", 5)):
+        slide(page, name, value)
+        settings[name] = value
+        texts.append(written(photo, **settings))
+        expect(paragraph).to_have_text(texts[-1])
+    assert len(set(texts)) == 4
+    expect(page.locator(".pc-card").first.locator("mark").first).to_be_visible()
+
+
+def test_words_and_sentences_explain_themselves(visit):
+    page = visit("/caption/")
+    word = page.locator(".pc-word").last
+    expect(page.locator(".pc-scores th", has_text="RS")).to_be_attached()  # the last stage
+    word.click()
+    expect(page.locator("#pc-word-note")).to_contain_text(
+        f"“{word.inner_text().rstrip('.')}”: the framed region"
+    )
+    page.locator(".pc-grid td[data-why]:not(.pc-won)").nth(1).click()
+    expect(page.locator(".pc-why")).to_contain_text("LS")
+    page.get_by_role("tab", name="Score table").click()
+    page.locator(".pc-scores th", has_text="LS").click()
+    scores = [
+        float(text) for text in page.locator(".pc-scores tbody td:nth-child(4)").all_inner_texts()
+    ]
+    assert len(scores) > 20
+    assert scores == sorted(scores, reverse=True)
+
+
+def test_a_slow_model_streams_a_draft_first(visit):
+    page = visit("/caption/")
+    expect(page.locator("#pc-paragraph")).to_be_visible()
+    page.get_by_label("Model", exact=True).click()
+    page.get_by_role("option", name="smolvlm").click()
+    expect(page.locator(".pc-draft")).to_contain_text("coffee")
+    expect(page.locator(".pc-scores th", has_text="Agreement")).to_be_attached()
+    expect(page.locator("#pc-paragraph")).to_contain_text("coffee")
+    expect(page.locator(".pc-gaze")).to_have_count(0)
+
+
+def test_two_visitors_share_nothing_and_a_bad_file_is_named_as_typed(visit, tmp_path):
+    one, other = visit("/caption/"), visit("/caption/")
+    opening = written(examples()[0].path)
+    expect(one.locator("#pc-paragraph")).to_have_text(opening)
+    upload(one, examples()[3].path)
+    slide(one, "alpha", 7)
+    expect(one.locator("#pc-paragraph")).to_have_text(written(examples()[3].path, alpha=7))
+    slide(other, "threshold", 5)
+    expect(other.locator("#pc-paragraph")).to_have_text(written(examples()[0].path, threshold=5))
+
+    upload(other, {"name": "a & b.jpg", "mimeType": "image/jpeg", "buffer": b"words"})
+    expect(other.locator(".pc-error")).to_contain_text("b.jpg: not a photo")
+    expect(one.locator("#pc-paragraph")).to_have_text(written(examples()[3].path, alpha=7))
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"alpha": -1}, "from 0 to 100"),
+        ({"model": "../trained/updown"}, "no such model"),
+        ({"vectors": "a.txt"}, "cannot be set"),
+        ({"photo": 1}, "unknown setting"),
+    ],
+)
+def test_the_endpoint_refuses_bad_settings(server, tmp_path, settings, cause):
+    ball_photo("red").save(tmp_path / "a.png")
+    client = Client(server.url + "/caption/", verbose=False)
+    assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/caption"]
+    with pytest.raises(AppError, match=cause):
+        client.predict(handle_file(tmp_path / "a.png"), settings, api_name="/caption")
+
+
+def test_the_endpoint_reads_only_uploads(server, tmp_path):
+    ball_photo("red").save(tmp_path / "private.png")
+    address = server.url + "/caption/gradio_api/call/caption"
+    for file in ({"meta": {"_type": "gradio.FileData"}}, {}):
+        started = httpx.post(
+            address, json={"data": [file | {"path": str(tmp_path / "private.png")}, {}]}
+        )
+        assert (
+            "event: complete"
+            not in httpx.get(f"{address}/{started.json().get('event_id')}", timeout=60).text
+        )
+
+
+def test_a_foreign_host_name_is_refused(server):
+    assert (
+        httpx.get(server.url + "/caption/", headers={"Host": "paracap.example"}).status_code == 400
+    )
+    assert (
+        httpx.get(
+            server.url + "/caption/", headers={"Host": f"localhost:{server.port}"}
+        ).status_code
+        == 200
+    )
+
+
+def test_beyond_loopback_only_the_caption_page_is_served(monkeypatch):
+    monkeypatch.setattr(context, "allow_files", True)
+    context.configure("0.0.0.0", "updown", None, allow_files=False)
+    client = TestClient(
+        Guard(build_app("0.0.0.0", 80, lambda: None), ["testserver"], any_address=True)
+    )
+    assert "Explore" not in client.get("/caption/").raise_for_status().text
+    assert {
+        client.get(path).status_code for path in ("/train", "/batch", "/explore", "/_stcore/health")
+    } == {404}
+    context.configure("0.0.0.0", "updown", None, allow_files=True)
+    assert context.allow_files

@@ -1,0 +1,7 @@
+"""The pages and their server. All modelling is in `core`."""
+
+import os
+
+# Read by Gradio and the hub client when they are imported.
+os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

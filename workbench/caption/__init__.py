@@ -1,0 +1,1 @@
+"""The Caption page and its HTTP endpoint, in Gradio."""

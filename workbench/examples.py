@@ -1,0 +1,34 @@
+"""Example photos, read at run time from scikit-image, which ships them under open terms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Example:
+    path: Path
+    credit: str
+
+
+_CREDITS = {
+    "coffee.png": "Rachel Michetti, CC0",
+    "chelsea.png": "Stefan van der Walt, CC0",
+    "motorcycle_left.png": "Middlebury stereo data set (Scharstein et al., 2014)",
+    "astronaut.png": "NASA, public domain",
+    "rocket.jpg": "SpaceX, public domain",
+    "camera.png": "Lav Varshney, CC0",
+}
+
+
+@cache
+def examples() -> tuple[Example, ...]:
+    spec = find_spec("skimage")
+    assert spec is not None and spec.origin is not None
+    folder = Path(spec.origin).with_name("data")
+    return tuple(
+        Example(folder / name, by) for name, by in _CREDITS.items() if (folder / name).exists()
+    )

@@ -1,0 +1,1 @@
+"""The Explore, Compare, Batch and Train pages, in Streamlit."""

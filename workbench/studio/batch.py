@@ -1,0 +1,172 @@
+"""Batch: many photos in, editable paragraphs out."""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from core.data.photos import is_litter, load_photo, photos_in
+from core.errors import ParacapError
+from core.export import render, shared_ids, sidecar_zip
+from core.folders import caption_files
+from core.progress import Progress
+from core.settings import Settings
+from workbench.context import context
+from workbench.examples import examples
+from workbench.look import data_address
+from workbench.studio.jobs import Job, watch
+from workbench.studio.photos import distinct
+from workbench.studio.widgets import folder_field, heading, linked, note, system_controls, table
+
+Files = list[tuple[str, Path | bytes]]
+
+_PICTURES = 500  # rows that get a thumbnail; more would make the table slow to send
+
+
+@dataclass
+class Batch:
+    total: int
+    records: list[dict[str, Any]] = field(default_factory=list)
+    pictures: dict[str, str] = field(default_factory=dict)
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def fill(self, files: Files, model: str, settings: Settings, progress: Progress) -> bool:
+        sources = dict(files[:_PICTURES])
+        for record in caption_files(context.pipeline(model), files, settings, progress):
+            if "caption" in record and record["image"] in sources:
+                self.pictures[record["image"]] = data_address(
+                    load_photo(sources[record["image"]]).image, 120
+                )
+            self.records.append(
+                {name: value for name, value in record.items() if name != "sentences"}
+            )
+        return True
+
+
+def _choose_files() -> Files:
+    source = st.selectbox("Photos", ["Upload", "Folder", "Examples"], **linked("photos"))
+    if source == "Examples":
+        return [(example.path.name, example.path) for example in examples()]
+    if source == "Upload":
+        uploads = [
+            u
+            for u in st.file_uploader("Your photos", accept_multiple_files=True)
+            if not is_litter(Path(u.name))
+        ]
+        return list(
+            zip(distinct([u.name for u in uploads]), (u.getvalue() for u in uploads), strict=True)
+        )
+    if (folder := folder_field("Folder on the server", "folder")) is None:
+        return []
+    if not (paths := photos_in(folder)):
+        raise ParacapError(f"{folder}: not a folder with photos")
+    return [(path.relative_to(folder).as_posix(), path) for path in paths]
+
+
+def page() -> None:
+    side, body = st.columns([1, 3.4], gap="large")
+    with side:
+        files = _choose_files()
+        start = st.empty()
+        model, settings = system_controls(model=context.model)
+        examples_instead = not files
+        files = files or [(example.path.name, example.path) for example in examples()]
+        label = (
+            "Try the example photos"
+            if examples_instead
+            else f"Caption {len(files)} photo{'s' * (len(files) > 1)}"
+        )
+        if start.button(
+            label, type="secondary" if examples_instead else "primary", width="stretch"
+        ):
+            if "batch" in st.session_state:
+                st.session_state["batch"][1].cancel()
+            new = Batch(len(files))
+            st.session_state["batch"] = (
+                new,
+                Job(lambda progress: new.fill(files, model, settings, progress)),
+            )
+    with body:
+        if "batch" not in st.session_state:
+            heading("Caption many photos")
+            note(
+                "Upload photos or name a folder, then start. You can edit each paragraph before you export. The updown model is several times faster than smolvlm, and less exact."
+            )
+            strip = "".join(
+                f'<img src="{data_address(load_photo(e.path).image, 240)}" alt="">'
+                for e in examples()
+            )
+            st.html(f'<div class="pc-strip">{strip}</div>')
+            return
+        batch, job = st.session_state["batch"]
+        if not watch(job, "batch"):
+            _results(batch)
+
+
+def _results(batch: Batch) -> None:
+    records = list(batch.records)
+    done, failed = [r for r in records if "caption" in r], [r for r in records if "error" in r]
+    heading(f"{len(done)} of {batch.total} photos captioned")
+    if len(records) < batch.total:
+        note("Cancelled. Start again with the same photos and settings to go on from here.")
+    if done:
+        note("Double-click a paragraph to edit it.")
+        frame = pd.DataFrame(
+            [
+                {
+                    "photo": batch.pictures.get(r["image"]),
+                    "image": r["image"],
+                    "caption": r["caption"],
+                }
+                for r in done
+            ]
+        )
+        columns = {
+            "photo": st.column_config.ImageColumn("", width=90),
+            "image": st.column_config.TextColumn("File", width=150),
+            "caption": st.column_config.TextColumn("Paragraph", width=760),
+        }
+        edited = st.data_editor(
+            frame,
+            column_config=columns,
+            disabled=["photo", "image"],
+            hide_index=True,
+            row_height=96,
+            height=min(96 * len(done) + 38, 520),
+            key=batch.key,
+        )
+        texts = dict(zip(edited["image"], edited["caption"].fillna(""), strict=True))
+        changed = sum(texts[record["image"]] != record["caption"] for record in done)
+        note(f"{changed} edited. The exports hold your edits.")
+        _exports([r | {"caption": texts[r["image"]]} if "caption" in r else r for r in records])
+    if failed:
+        heading(f"{len(failed)} could not be read")
+        note("; ".join(record["error"] for record in failed[:5]))
+        table(failed, "failures")
+
+
+def _exports(records: list[dict[str, Any]]) -> None:
+    shared = shared_ids(record["image"] for record in records if "caption" in record)
+    files = {
+        "CSV": ("captions.csv", "".join(render(records, "csv")).encode("utf-8-sig")),
+        "JSON": ("captions.json", "".join(render(records, "json")).encode()),
+        "COCO": ("coco-results.json", "".join(render(records, "coco")).encode()),
+        "ZIP of .txt files": ("captions.zip", sidecar_zip(records)),
+    }
+    with st.container(horizontal=True):
+        for label, (name, content) in files.items():
+            st.download_button(
+                label,
+                content,
+                name,
+                on_click="ignore",
+                icon=":material/download:",
+                disabled=label == "COCO" and bool(shared),
+            )
+    if shared:
+        note(f"COCO is off: several photos would have the image_id {shared[0]}.")

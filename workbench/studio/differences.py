@@ -1,0 +1,199 @@
+"""Compare's views of a finished comparison: scores, words, and paragraphs side by side."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import streamlit as st
+
+from core.data.text import repeated_trigrams, stop_words, words
+from core.evaluation.evaluate import Evaluation
+from core.evaluation.metrics import METRICS
+from core.evaluation.sweep import diversity
+from workbench.look import LABELS
+from workbench.studio import figures
+from workbench.studio.photos import NO_REFERENCES, PhotoSet
+from workbench.studio.widgets import chart, download_csv, example, heading, linked, note, table
+
+REFERENCES = "References"
+_PAGE = 10
+
+
+@dataclass(frozen=True)
+class Comparison:
+    captions: dict[str, dict[str, str]]  # by system, the baseline first; all on the same images
+    evaluation: Evaluation | None
+    warnings: Sequence[str]
+    problems: Sequence[str]
+
+    @cached_property
+    def metric_rows(self) -> list[dict[str, Any]]:
+        assert self.evaluation is not None
+        baseline = next(iter(self.captions))
+        summaries = {
+            n: self.evaluation.summary(n, None if n == baseline else baseline)
+            for n in self.captions
+        }
+        rows = []
+        for metric in (*METRICS, "words_per_paragraph"):
+            row = {"Metric": LABELS.get(metric, metric)}
+            for name, summary in summaries.items():
+                if summary[metric] is not None:
+                    row[name] = "{:.1f} ({:.1f} to {:.1f})".format(
+                        summary[metric], *summary["intervals"][metric]
+                    )
+                    if gap := summary.get("paired", {}).get(metric):
+                        row[f"{name[0]} − {baseline[0]}"] = (
+                            f"{gap['difference']:.1f}, p {gap['p']:.3f}" + " *" * (gap["p"] < 0.05)
+                        )
+            rows += [row] if len(row) > 1 else []
+        return rows
+
+    def with_references(self, photos: PhotoSet) -> dict[str, dict[str, str]]:
+        if self.evaluation is None:
+            return self.captions
+        return self.captions | {
+            REFERENCES: {i: photos.references[i][0] for i in next(iter(self.captions.values()))}
+        }
+
+
+def scores(result: Comparison, photos: PhotoSet) -> None:
+    texts = result.with_references(photos)
+    heading(f"Metrics on {len(next(iter(texts.values())))} images")
+    if result.evaluation:
+        note("Each score has its 95% bootstrap interval. Differences are paired; * marks p < 0.05.")
+        table(result.metric_rows, "metrics")
+    else:
+        note(NO_REFERENCES)
+    for warning in result.warnings:
+        note(f"⚠ {warning}")
+    heading("Length and diversity")
+    table(
+        [{"System": name} | diversity(list(own.values())) for name, own in texts.items()],
+        "diversity",
+    )
+    left, right = st.columns(2)
+    with left:
+        lengths = {name: [len(words(text)) for text in own.values()] for name, own in texts.items()}
+        chart(figures.histograms(lengths, "Lengths", "words"), "lengths")
+    with right:
+        repeats = {
+            name: [repeated_trigrams(words(text)) for text in own.values()]
+            for name, own in texts.items()
+        }
+        chart(figures.histograms(repeats, "Repeated trigrams", "repeats in a paragraph"), "repeats")
+
+
+def vocabulary(result: Comparison, photos: PhotoSet) -> None:
+    tokens = {
+        name: [words(text) for text in own.values()]
+        for name, own in result.with_references(photos).items()
+    }
+    counts = {
+        name: Counter(word for paragraph in own for word in paragraph)
+        for name, own in tokens.items()
+    }
+    growth = {}
+    for name, own in tokens.items():
+        seen: set[str] = set()
+        sizes = []
+        for paragraph in own:
+            seen.update(paragraph)
+            sizes.append(len(seen))
+        growth[name] = (list(accumulate(map(len, own))), sizes)
+    chart(
+        figures.lines(
+            growth, "Vocabulary growth: distinct words so far", "words written", dots=False
+        ).update_layout(height=340),
+        "growth",
+    )
+    common = [
+        word
+        for word, _ in sum(counts.values(), Counter()).most_common()
+        if word not in stop_words()
+    ][:20]
+    rates = {
+        name: (common, [1000 * own[word] / max(own.total(), 1) for word in common])
+        for name, own in counts.items()
+    }
+    chart(figures.bars(rates, "The commonest content words, per 1,000 words"), "frequency")
+
+    heading("Words that one uses and the other never does")
+    left, right = st.columns(2)
+    one = left.selectbox("One", list(counts), 0, **linked("one"))
+    other = right.selectbox("The other", list(counts), len(result.captions) - 1, **linked("other"))
+    for column, user, stranger, name in (
+        (left, one, other, "only-one"),
+        (right, other, one, "only-other"),
+    ):
+        with column:
+            only = [
+                {"word": word, "uses": uses}
+                for word, uses in counts[user].most_common()
+                if word not in counts[stranger]
+            ]
+            note(f"{len(only)} words only in {user}")
+            if only:
+                table(only, name)
+
+
+def paragraphs(result: Comparison, photos: PhotoSet) -> None:
+    texts, names = result.with_references(photos), list(result.captions)
+    measures: dict[str, dict[str, dict[str, float]]] = {}  # measure, system, image
+    for name, own in result.captions.items():
+        scored = (
+            result.evaluation.systems[name].per_image()
+            if result.evaluation
+            else [{"image_id": i} | diversity([t]) for i, t in own.items()]
+        )
+        for row in scored:
+            for measure in (
+                "METEOR",
+                "CIDEr",
+                "BLEU-4",
+                "unique_words_per_paragraph",
+                "words_per_paragraph",
+            ):
+                if measure in row:
+                    measures.setdefault(LABELS.get(measure, measure), {}).setdefault(name, {})[
+                        row["image_id"]
+                    ] = row[measure]
+    columns = st.columns(4)
+    system = columns[0].selectbox(
+        f"Gain over {names[0][0]} of", names, len(names) - 1, **linked("gain")
+    )
+    measure = columns[1].selectbox("In", list(measures), **linked("measure"))
+    order = columns[2].selectbox("Order", ["Worst first", "Best first"], **linked("order"))
+    wanted = set(words(columns[3].text_input("With the word", **linked("word"))))
+    values = measures[measure]
+    gains = {image: value - values[names[0]][image] for image, value in values[system].items()}
+    images = [
+        i
+        for i in sorted(gains, key=gains.__getitem__, reverse=order == "Best first")
+        if any(wanted <= set(words(own[i])) for own in texts.values())
+    ]
+    pages = max((len(images) - 1) // _PAGE + 1, 1)
+    start = (
+        _PAGE * (st.number_input(f"Page, of {pages}", 1, pages, width=160, **linked("page")) - 1)
+        if pages > 1
+        else 0
+    )
+    note(f"{len(images)} of {len(gains)} images")
+    for image in images[start : start + _PAGE]:
+        example(
+            f"{image} · {measure} {gains[image]:+.1f}",
+            photos.picture(image),
+            [(name, own[image]) for name, own in texts.items()],
+        )
+    download_csv(
+        [
+            {"image_id": i, "gain": gains[i]} | {name: own[i] for name, own in texts.items()}
+            for i in images
+        ],
+        "paragraphs",
+    )

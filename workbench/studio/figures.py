@@ -1,0 +1,198 @@
+"""The pages' Plotly figures. Plotly reads a subset of HTML in labels, so users' text is escaped."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import Any
+
+import plotly.graph_objects as go
+
+from core.selection.results import ScoredSentence
+from workbench.look import ACCENT, PALETTE
+
+Series = Mapping[str, tuple[Sequence[Any], Sequence[float]]]  # x and y by name
+
+_SCALE = [[0, "#ecfdf5"], [1, "#0f766e"]]
+
+
+def plain(text: str, most: int = 200) -> str:
+    return escape(text if len(text) <= most else text[: most - 1] + "…", quote=False)
+
+
+def _styled(figure: go.Figure, title: str, x: str = "", height: int = 280) -> go.Figure:
+    return figure.update_layout(
+        title={
+            "text": plain(title),
+            "font": {"size": 14},
+            "x": 0,
+            "xref": "container",
+            "y": 1,
+            "yref": "container",
+            "pad": {"t": 10},
+            "yanchor": "top",
+        },
+        xaxis_title=plain(x),
+        height=height,
+        margin={"l": 10, "r": 10, "t": 50, "b": 10},
+        legend={"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom"},
+        dragmode=False,
+    )
+
+
+def lines(
+    series: Series, title: str, x: str, mark: float | None = None, dots: bool = True
+) -> go.Figure:
+    """`mark` is the papers' value on the x axis."""
+    figure = go.Figure()
+    for index, (name, (xs, ys)) in enumerate(series.items()):
+        mode = "lines+markers" if dots or len(xs) == 1 else "lines"
+        colour = PALETTE[index % len(PALETTE)]
+        figure.add_scatter(
+            x=list(xs),
+            y=list(ys),
+            name=plain(name, 50),
+            mode=mode,
+            marker={"size": 9, "color": colour},
+            unselected={"marker": {"opacity": 0.6}},
+        )
+    if mark is not None:
+        figure.add_vline(
+            mark,
+            line={"dash": "dot", "color": "#888"},
+            annotation_text="paper",
+            annotation_position="top",
+        )
+    return _styled(figure, title, x)
+
+
+def bars(series: Series, title: str, x: str = "") -> go.Figure:
+    figure = go.Figure()
+    for index, (name, (xs, ys)) in enumerate(series.items()):
+        figure.add_bar(
+            x=[plain(str(x)) for x in xs],
+            y=list(ys),
+            name=plain(name, 50),
+            marker_color=PALETTE[index % len(PALETTE)],
+        )
+    return _styled(figure, title, x, 320).update_xaxes(type="category")
+
+
+def histograms(values: Mapping[str, Sequence[float]], title: str, x: str) -> go.Figure:
+    figure = go.Figure()
+    for index, (name, own) in enumerate(values.items()):
+        figure.add_histogram(
+            x=list(own), name=plain(name, 50), nbinsx=16, marker_color=PALETTE[index % len(PALETTE)]
+        )
+    return _styled(figure, title, x, 320).update_yaxes(title="paragraphs")
+
+
+def heat_map(
+    xs: Sequence[str],
+    ys: Sequence[str],
+    values: Sequence[Sequence[float]],
+    title: str,
+    x: str = "",
+    y: str = "",
+) -> go.Figure:
+    """Cells lie at whole coordinates. A heat map takes no clicks, so unseen dots on top do."""
+    figure = go.Figure(
+        go.Heatmap(
+            z=values,
+            colorscale=_SCALE,
+            texttemplate="%{z:.3~r}",
+            showscale=False,
+            hoverinfo="skip",
+            xgap=2,
+            ygap=2,
+        )
+    )
+    cells = [(column, row) for row in range(len(ys)) for column in range(len(xs))]
+    figure.add_scatter(
+        x=[c for c, _ in cells],
+        y=[r for _, r in cells],
+        mode="markers",
+        marker={"size": 34, "symbol": "square", "color": "rgba(0,0,0,0)"},
+        hoverinfo="none",
+    )
+    for update, names, label in ((figure.update_xaxes, xs, x), (figure.update_yaxes, ys, y)):
+        update(
+            tickvals=list(range(len(names))),
+            ticktext=[plain(n, 44) for n in names],
+            title=label,
+            showgrid=False,
+            zeroline=False,
+            range=[-0.5, len(names) - 0.5],
+        )
+    return _styled(figure, title, x, max(280, 110 + 30 * len(ys)))
+
+
+def contest(rows: Sequence[ScoredSentence], threshold: float | None) -> go.Figure:
+    """Each rival's terms as a stacked bar, and its score as a diamond against the threshold."""
+    names = [
+        f"{'✓ ' * r.selected}¶{r.candidate + 1}.{r.position + 1} {plain(r.text, 52)}" for r in rows
+    ]
+    figure = go.Figure()
+    summed = ("agreement",) if rows[0].agreement is not None else ("ls", "ds")
+    for term, colour in zip(("ls", "ds", "agreement", "lp", "rs"), PALETTE, strict=False):
+        values = [getattr(row, term) for row in rows]
+        if any(value is not None for value in values) and term in (*summed, "lp", "rs"):
+            group, name = (
+                "sum" if term in summed else term,
+                term.upper() if len(term) == 2 else term,
+            )
+            figure.add_bar(
+                y=names,
+                x=values,
+                name=name,
+                orientation="h",
+                offsetgroup=group,
+                marker_color=colour,
+            )
+    marker = {
+        "symbol": "diamond",
+        "size": 12,
+        "color": "#fff",
+        "line": {"color": "#222", "width": 2},
+    }
+    figure.add_scatter(
+        y=names, x=[row.score for row in rows], name="score", mode="markers", marker=marker
+    )
+    if threshold is not None:
+        figure.add_vline(
+            threshold,
+            line={"dash": "dash", "color": "#dc2626"},
+            annotation_text="threshold",
+            annotation_position="top",
+        )
+    figure.update_layout(barmode="stack").update_yaxes(autorange="reversed")
+    return _styled(figure, "The rivals of this step", height=140 + 34 * len(rows))
+
+
+def word_flows(flows: Sequence[tuple[str, str, float, float]], title: str) -> go.Figure:
+    """Words of one sentence on the left, the other's on the right; a band is as wide as its share."""
+    nodes = list(dict.fromkeys([*((0, a) for a, *_ in flows), *((1, b) for _, b, *_ in flows)]))
+    link = {
+        "source": [nodes.index((0, a)) for a, *_ in flows],
+        "target": [nodes.index((1, b)) for _, b, *_ in flows],
+        "value": [share for *_, share, _ in flows],
+        "label": [f"distance {distance:.2f}" for *_, distance in flows],
+        "color": [
+            "rgba(136,136,136,.25)" if a == b else "rgba(13,148,136,.35)" for a, b, *_ in flows
+        ],
+    }
+    node = {
+        "label": [plain(word) for _, word in nodes],
+        "color": ACCENT,
+        "thickness": 8,
+        "line": {"width": 0},
+    }
+    return _styled(
+        go.Figure(
+            go.Sankey(
+                node=node, link=link, valueformat=".2f", textfont={"size": 13, "shadow": "none"}
+            )
+        ),
+        title,
+        height=360,
+    )

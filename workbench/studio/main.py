@@ -1,0 +1,36 @@
+"""The frame around the Streamlit pages."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from core.errors import ParacapError, first_line
+from workbench.look import STATIC, navigation, stylesheet
+from workbench.studio import batch, compare, explore, train
+from workbench.studio.widgets import problem
+
+
+def main() -> None:
+    pages = [
+        st.Page(module.page, title=name.title(), url_path=name)
+        for name, module in (
+            ("explore", explore),
+            ("compare", compare),
+            ("batch", batch),
+            ("train", train),
+        )
+    ]
+    # The default page has no address of its own, and the root belongs to the Caption page.
+    page = st.navigation(
+        [st.Page(explore.page, title="Explore", url_path="home", default=True), *pages],
+        position="hidden",
+    )
+    st.set_page_config(f"{page.title} · paracap", str(STATIC / "icon.svg"), layout="wide")
+    st.html(f"<style>{stylesheet()}</style>")
+    st.html(navigation(page.title))
+    try:
+        page.run()
+    except ParacapError as error:
+        problem(str(error))
+    except OSError as error:
+        problem(f"{error.filename}: {first_line(error)}")

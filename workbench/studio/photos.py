@@ -1,0 +1,157 @@
+"""Choosing the photos, and their references, that Explore and Compare work on."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from core.data.dataset import INDEX, Dataset, Item
+from core.data.photos import load_photo, photos_in
+from core.data.tables import Row, canonical_id, decode, parse_captions
+from core.devices import pick_device
+from core.errors import ParacapError
+from core.evaluation.evaluate import References, as_references
+from core.progress import Progress, tracked
+from core.storage import home
+from core.subjects import PhotoSubject, StoredSubject, Subject
+from workbench.context import context
+from workbench.examples import examples
+from workbench.look import data_address
+from workbench.studio.widgets import folder_field, linked, note
+
+NO_REFERENCES = (
+    "METEOR, CIDEr and BLEU need reference paragraphs: choose a prepared split, or upload "
+    "references whose ids are the photos' file names."
+)
+
+
+@dataclass(frozen=True)
+class PhotoSet:
+    key: Hashable  # changes whenever the photos or the references do
+    files: Mapping[str, Path | bytes]  # by image id
+    references: References = field(default_factory=dict)
+    dataset: Dataset | None = None
+    items: Sequence[Item] = ()
+
+    def subject(self, name: str) -> Subject:
+        device = pick_device(context.device)
+        if self.dataset:
+            return StoredSubject(
+                self.dataset, next(item for item in self.items if item.id == name), device
+            )
+        return PhotoSubject(
+            name, load_photo(self.files[name], name).digest, self.files[name], device
+        )
+
+    def subjects(self, progress: Progress) -> tuple[list[Subject], list[str]]:
+        """The readable photos, and what is wrong with each other one."""
+        found, problems = [], []
+        for name in tracked(list(self.files), "Reading photos", progress):
+            try:
+                found.append(self.subject(name))
+            except ParacapError as error:
+                problems.append(str(error))
+        if not found:
+            raise ParacapError(problems[0])
+        return found, problems
+
+    def picture(self, name: str) -> str:
+        try:
+            return data_address(load_photo(self.files[name]).image, 340)
+        except (KeyError, ParacapError):
+            return ""  # predictions and precomputed features come without photos
+
+
+def datasets_folder() -> Path:
+    return home() / "datasets"
+
+
+def choose_dataset() -> Dataset | None:
+    names = [path.parent.name for path in sorted(datasets_folder().glob(f"*/{INDEX}"))]
+    name = st.selectbox("Prepared data set", names, **linked("dataset")) if names else None
+    folder = folder_field(
+        "Or a prepared folder" if names else "Prepared folder",
+        "prepared",
+        "What `paracap prepare --out` made.",
+    )
+    if folder or name:
+        return Dataset.open(folder or datasets_folder() / str(name))
+    note("No data set is prepared yet. Make one on the Train page, under Prepare data.")
+    return None
+
+
+def uploaded_rows(upload: Any) -> list[Row]:
+    return parse_captions(decode(upload.getvalue(), upload.name), upload.name)
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """The same names, with a number on each that has stood before."""
+    taken: dict[str, None] = {}
+    for name in names:
+        stem, suffix, free, number = (
+            name.removesuffix(Path(name).suffix),
+            Path(name).suffix,
+            name,
+            1,
+        )
+        while free in taken:
+            number += 1
+            free = f"{stem} ({number}){suffix}"
+        taken[free] = None
+    return list(taken)
+
+
+def choose_photos() -> PhotoSet:
+    """Until another source has photos, the examples stand in, so that no page is empty."""
+    source = st.selectbox(
+        "Photos", ["Examples", "Upload", "Folder", "Prepared split"], **linked("photos")
+    )
+    files: list[tuple[str, Path | bytes, Hashable]] = []
+    if source == "Prepared split" and (dataset := choose_dataset()):
+        split = st.selectbox("Split", ["val", "test", "train"], **linked("split"))
+        if not (items := dataset.photos(split)):
+            raise ParacapError(f"the {split} split has no photos")
+        items = items[: _limit(len(items))]
+        own = {item.id: Path(item.photo) for item in items}
+        return PhotoSet(
+            (dataset.digest, split, len(items)),
+            own,
+            {i.id: i.paragraphs for i in items},
+            dataset,
+            items,
+        )
+    if source == "Upload":
+        uploads = st.file_uploader("Your photos", accept_multiple_files=True)
+        files = [(upload.name, upload.getvalue(), upload.file_id) for upload in uploads]
+    if source == "Folder" and (folder := folder_field("Folder, or one photo", "folder")):
+        if not (paths := photos_in(folder) if folder.is_dir() else [folder]):
+            raise ParacapError(f"{folder}: the folder holds no photos")
+        files = [(path.name, path, (path, path.stat().st_mtime_ns)) for path in paths]
+    upload = st.file_uploader(
+        "References (optional)",
+        help="COCO JSON, JSON lines or CSV; the ids are the photos' file names.",
+    )
+    references = as_references(uploaded_rows(upload)) if upload else {}
+    files = [file for file in files if canonical_id(file[0]) in references] or files
+    if not files and source != "Examples":
+        note("Showing the example photos until you choose yours.")
+    files = files[: _limit(len(files))] or [
+        (one.path.name, one.path, one.path) for one in examples()
+    ]
+    names = distinct([canonical_id(name) for name, *_ in files])
+    key = (tuple(mark for *_, mark in files), upload and upload.file_id)
+    return PhotoSet(
+        key, dict(zip(names, (content for _, content, _ in files), strict=True)), references
+    )
+
+
+def _limit(count: int) -> int:
+    if count <= 32:
+        return count
+    return int(
+        st.number_input(f"Use the first … of {count} photos", 1, 10**6, 32, 16, **linked("limit"))
+    )

@@ -1,0 +1,127 @@
+"""Train: prepare a data set, start a run, and follow it."""
+
+from __future__ import annotations
+
+import shlex
+from typing import Any
+
+import streamlit as st
+
+from core.errors import ParacapError
+from core.models.catalogue import CAPTIONERS, SHIPPED, kind_of, list_models, runs_folder
+from core.training.runs import Run
+from core.training.settings import FIXED_BY_CHECKPOINT, PRESETS, preset_settings
+from workbench import launcher
+from workbench.context import context
+from workbench.studio import monitor, preparing
+from workbench.studio.photos import choose_dataset
+from workbench.studio.widgets import linked, note
+
+_TASKS = {
+    "xe": "A captioner, with cross-entropy",
+    "scst": "A captioner, self-critically",
+    "language": "The language discriminator",
+    "relatedness": "The relatedness scorer",
+}
+_NEW = {"A new model": "updown", "A new adapter for SmolVLM": "vlm"}
+
+
+def page() -> None:
+    views = {"Prepare data": preparing.view, "New run": _new_run, "Runs": monitor.view}
+    first = "Runs" if launcher.list_runs() else "Prepare data"
+    first = st.session_state.setdefault("first-view", first)
+    tabs = st.tabs(list(views), default=first, on_change="rerun", key="view", bind="query-params")
+    for tab, view in zip(tabs, views.values(), strict=True):
+        if tab.open:
+            with tab:
+                view()
+
+
+def _changed_settings(task: str, preset: str, kind: str, from_checkpoint: bool) -> list[str]:
+    """A field for each setting; returns the options for those that differ from the preset."""
+    settings, arguments = preset_settings(task, preset, kind), []
+    names = [
+        n
+        for n in settings.options()
+        if n != "architecture" and not (from_checkpoint and n in FIXED_BY_CHECKPOINT)
+    ]
+    columns = st.columns(3)
+    for index, name in enumerate(names):
+        spec, usual, place = settings.options()[name], getattr(settings, name), columns[index % 3]
+        label, flag = name.replace("_", " ").capitalize(), name.replace("_", "-")
+        common: dict[str, Any] = {"help": spec.help, **linked(f"{task}.{kind}.{preset}.{name}")}
+        value: Any
+        if isinstance(usual, bool):
+            value = place.selectbox(label, [usual, not usual], **common)
+        elif spec.choices:
+            value = place.selectbox(label, spec.choices, spec.choices.index(usual), **common)
+        elif isinstance(usual, str):
+            value = place.text_input(label, usual, **common)
+        else:
+            low, high = type(usual)(spec.low), type(usual)(spec.high)
+            value = place.number_input(
+                label, low, high, usual, format="%g" if isinstance(usual, float) else None, **common
+            )
+        if value != usual:
+            arguments.append(
+                f"--{'no-' * (not value)}{flag}" if isinstance(usual, bool) else f"--{flag}={value}"
+            )
+    return arguments
+
+
+def _new_run() -> None:
+    side, body = st.columns([1, 2.4], gap="large")
+    with side:
+        dataset = choose_dataset()
+        task = st.selectbox(
+            "What to train", list(_TASKS), format_func=_TASKS.__getitem__, **linked("task")
+        )
+        fresh = {"xe": list(_NEW), "scst": []}.get(task, list(_NEW)[:1])
+        start = st.selectbox(
+            "Start from",
+            [*fresh, *list_models(*(CAPTIONERS if task in ("xe", "scst") else [task]))],
+            **linked("init"),
+        )
+        preset = st.selectbox("Preset", list(PRESETS), **linked("preset"))
+        note(f"For {PRESETS[preset]}." if preset == "small" else PRESETS[preset].capitalize() + ".")
+        taken = {path.name for path in (*runs_folder().glob("*"), *SHIPPED.glob("*"))}
+        free = next(name for number in range(1, 10**6) if (name := f"{task}-{number}") not in taken)
+        name = st.text_input("Name of the run", placeholder=free).strip() or free
+    with body:
+        kind = _NEW.get(start) or kind_of(start)
+        command_place = st.container()
+        with st.expander("Settings", expanded=True):
+            changes = _changed_settings(task, preset, kind, start not in _NEW)
+    with command_place:
+        if name in taken:
+            raise ParacapError(f"{name}: a run or a shipped model has this name; choose another")
+        run = Run(launcher.new_folder(runs_folder(), name))
+        origin = ["--architecture", "vlm"] * (kind == "vlm") if start in _NEW else ["--init", start]
+        data = str(dataset.folder.resolve()) if dataset else "PREPARED"
+        arguments = [
+            "train",
+            task,
+            "--data",
+            data,
+            "--out",
+            str(run.folder),
+            "--preset",
+            preset,
+            *origin,
+            *changes,
+        ]
+        arguments += ["--device", context.device] if context.device else []
+        note("The run is this command, in a process of its own:")
+        st.code(shlex.join(["paracap", *arguments]), language=None, wrap_lines=True)
+        st.button(
+            "Start training",
+            type="primary",
+            disabled=dataset is None,
+            on_click=_start,
+            args=(run, arguments),
+        )
+
+
+def _start(run: Run, arguments: list[str]) -> None:
+    launcher.launch(run, arguments)
+    st.session_state.update(view="Runs", run=run.folder.name)
