@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import sys
+from typing import Any
 
 from benchmarks import ratios
 from core.devices import pick_device
@@ -18,7 +19,7 @@ def main() -> int:
     args = parser.parse_args()
     if unknown := set(args.names) - set(ratios.ALL):
         parser.error(f"no benchmark is called {unknown.pop()}")
-    rows = []
+    rows: list[dict[str, Any]] = []
     for name in args.names or ratios.ALL:
         print(f"{name}…", file=sys.stderr)
         measure, target = ratios.ALL[name]
@@ -43,7 +44,7 @@ def main() -> int:
                     **row
                 )
             )
-    return int(any(row["ratio"] < row["target"] for row in rows))  # type: ignore[operator]
+    return int(any(row["ratio"] < row["target"] for row in rows))
 
 
 raise SystemExit(main())

@@ -17,7 +17,6 @@ class Example:
 _CREDITS = {
     "coffee.png": "Rachel Michetti, CC0",
     "chelsea.png": "Stefan van der Walt, CC0",
-    "motorcycle_left.png": "Middlebury stereo data set (Scharstein et al., 2014)",
     "astronaut.png": "NASA, public domain",
     "rocket.jpg": "SpaceX, public domain",
     "camera.png": "Lav Varshney, CC0",

@@ -94,7 +94,7 @@ def build_app(host: str, port: int, on_ready: Callable[[], None]) -> Any:
         options_from_flags=_STREAMLIT | {"server.address": host, "server.port": port},
     )
     # Streamlit would ask the internet for this machine's address whenever it meets a foreign origin.
-    net_util.get_external_ip = net_util.get_internal_ip = lambda: None
+    vars(net_util).update(get_external_ip=lambda: None, get_internal_ip=lambda: None)
     from workbench.studio.main import main
 
     return st.App(main, routes=routes, lifespan=lifespan)

@@ -99,7 +99,10 @@ def yardsticks(study: Study) -> Section:
         images = list(own)
         swapped = {image: own[images[index - 1]] for index, image in enumerate(images)}
         rows.append({"System": f"{name}, photos swapped"} | columns(study.score(swapped), FULL))
-    note = "Test split. The generic paragraph is the same for every image. Swapped gives each image its neighbour's photo."
+    note = (
+        "Test split. The generic paragraph is the same for every "
+        "image. Swapped gives each image its neighbour's photo."
+    )
     return Section("Yardsticks", note, rows)
 
 

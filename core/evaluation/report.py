@@ -111,4 +111,5 @@ class Report:
                     )
                 )
                 has_script = True
-        return f'<!doctype html><meta charset="utf-8"><title>paracap report</title><style>{_STYLE}</style>{"".join(parts)}'
+        head = '<!doctype html><meta charset="utf-8"><title>paracap report</title>'
+        return f"{head}<style>{_STYLE}</style>{''.join(parts)}"

@@ -128,7 +128,8 @@ def table_vi(study: Study) -> Section:
         else "no p, as the runs are equal"
     )
     note = (
-        f"Selection on the test split. Greedy search has no seed, so a one-sample t-test compares these with its METEOR, "
+        "Selection on the test split. Greedy search has no seed, "
+        "so a one-sample t-test compares these with its METEOR, "
         f"{baseline:.2f}: {test}. Like the paper's test, it measures the sampler's noise and not that of the images."
     )
     return Section("Kanani et al., Table VI", note, rows)
@@ -140,7 +141,10 @@ def own_selection(study: Study) -> Section:
     rows = [
         {"Method": name} | columns(study.one("scst", own), FULL) for name, own in systems.items()
     ]
-    note = f"Test split, with the model's own defaults: α = {settings.alpha:g}, temperature {settings.temperature:g}, threshold {settings.threshold:g}."
+    note = (
+        f"Test split, with the model's own defaults: α = {settings.alpha:g}, "
+        f"temperature {settings.temperature:g}, threshold {settings.threshold:g}."
+    )
     return Section("Both papers together: selection from SCST + penalty", note, rows)
 
 

@@ -24,6 +24,10 @@ _PANELS = ("headline", "comparison", "grid", "table")
 _SEARCH = ("alpha", "candidates", "temperature")
 _FILE_SETTINGS = ("language", "scorer", "vectors")
 _QUIET: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
+_PICK_EXAMPLE = """element.addEventListener('click', (event) => {
+  const button = event.target.closest('button');
+  if (button) trigger('click', {index: +button.dataset.example});
+})"""
 _REFRESH = "watch('value', () => window.paracapRefresh?.())"
 
 
@@ -146,8 +150,7 @@ def build_page() -> Any:
                 )
                 strip = gr.HTML(
                     _example_strip(),
-                    js_on_load="element.addEventListener('click', (event) => { const button = event.target.closest('button');"
-                    " if (button) trigger('click', {index: +button.dataset.example}); })",
+                    js_on_load=_PICK_EXAMPLE,
                 )
                 with gr.Group(elem_id="pc-controls"):
                     model, method, sliders = _controls()

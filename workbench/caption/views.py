@@ -21,7 +21,10 @@ _TERMS = {
     "score": "Score",
 }
 _FORMULAS = {
-    "select": "Score = (LS + DS) · LP · RS^w: how well it reads, how much it adds, whether it is long enough, and how well it fits the photo.",
+    "select": (
+        "Score = (LS + DS) · LP · RS^w: how well it reads, how much it "
+        "adds, whether it is long enough, and how well it fits the photo."
+    ),
     "consensus": "Score = agreement · LP · RS^w. LS and DS only keep out what is broken or said already.",
 }
 
@@ -31,7 +34,10 @@ def error(message: str) -> str:
 
 
 def draft(text: str, doing: str) -> str:
-    return f'<p class="pc-headline pc-draft">{escape(text)}</p><p class="pc-note pc-busy" role="status">{escape(doing)}</p>'
+    return (
+        f'<p class="pc-headline pc-draft">{escape(text)}</p><p '
+        f'class="pc-note pc-busy" role="status">{escape(doing)}</p>'
+    )
 
 
 def _word(word: Word, first: bool) -> str:
@@ -141,7 +147,8 @@ def grid(selection: Selection, method: str) -> str:
     return (
         f'<p class="pc-note">Each row is a sampled paragraph, and winners are ticked. {_FORMULAS[method]}</p>'
         '<p class="pc-why" aria-live="polite">Pick a sentence to see why it won or lost.</p>'
-        f'<div class="pc-scroll"><table class="pc-grid"><thead><tr><th>¶</th>{head}</tr></thead><tbody>{rows}</tbody></table></div>'
+        '<div class="pc-scroll"><table class="pc-grid"><thead><tr>'
+        f"<th>¶</th>{head}</tr></thead><tbody>{rows}</tbody></table></div>"
     )
 
 
@@ -159,5 +166,6 @@ def table(selection: Selection) -> str:
     head = "".join(f'<th tabindex="0">{name}</th>' for name in names)
     return (
         '<p class="pc-note">Pick a heading to sort. RS is computed only for sentences that could still win.</p>'
-        f'<div class="pc-scroll"><table class="pc-scores"><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table></div>'
+        '<div class="pc-scroll"><table class="pc-scores"><thead>'
+        f"<tr>{head}</tr></thead><tbody>{rows}</tbody></table></div>"
     )

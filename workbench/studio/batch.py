@@ -95,7 +95,8 @@ def page() -> None:
         if "batch" not in st.session_state:
             heading("Caption many photos")
             note(
-                "Upload photos or name a folder, then start. You can edit each paragraph before you export. The updown model is several times faster than smolvlm, and less exact."
+                "Upload photos or name a folder, then start. You can edit each paragraph before "
+                "you export. The updown model is several times faster than smolvlm, and less exact."
             )
             strip = "".join(
                 f'<img src="{data_address(load_photo(e.path).image, 240)}" alt="">'

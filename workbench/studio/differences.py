@@ -146,7 +146,7 @@ def paragraphs(result: Comparison, photos: PhotoSet) -> None:
     texts, names = result.with_references(photos), list(result.captions)
     measures: dict[str, dict[str, dict[str, float]]] = {}  # measure, system, image
     for name, own in result.captions.items():
-        scored = (
+        scored: list[dict[str, Any]] = (
             result.evaluation.systems[name].per_image()
             if result.evaluation
             else [{"image_id": i} | diversity([t]) for i, t in own.items()]

@@ -102,7 +102,6 @@ def computed(slot: str, key: Hashable, work: Callable[[Progress], T]) -> T | Non
         st.button(
             "Go on" if job.cancelled else "Try again",
             key=f"again-{slot}",
-            on_click=jobs.pop,
-            args=(key,),
+            on_click=lambda: jobs.__delitem__(key),
         )
     return None if watch(job, slot) else job.result

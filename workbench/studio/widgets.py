@@ -86,7 +86,7 @@ def download_csv(rows: Sequence[Mapping[str, Any]], name: str) -> None:
 def table(rows: Sequence[Mapping[str, Any]], name: str) -> None:
     frame = pd.DataFrame(rows).dropna(axis=1, how="all").rename(columns=LABELS)
     numbers = {
-        column: st.column_config.NumberColumn(format="%.2f")
+        str(column): st.column_config.NumberColumn(format="%.2f")
         for column in frame.select_dtypes("float")
     }
     st.dataframe(frame, hide_index=True, column_config=numbers, placeholder="")
