@@ -45,9 +45,7 @@ class Settings(Options):
     threshold: float = option(
         2.25, "Selection adds a sentence only if it scores this much.", 0, 100
     )
-    mml: float = option(
-        3.0, "LP counts a sentence as short below at least this many words.", 0, 100
-    )
+    mml: float = option(3.0, "Minimum median length: LP marks down any shorter sentence.", 0, 100)
     ls: bool = option(True, "Use the language score.")
     ds: bool = option(True, "Use the dissimilarity score.")
     lp: bool = option(True, "Use the length penalty.")
@@ -68,7 +66,7 @@ class Settings(Options):
     words: int = option(62, "Length that consensus aims for.", 1, 1000)
     min_ls: float = option(0.5, "Consensus leaves out sentences with a lower LS.", 0, 1)
     min_distance: float = option(
-        0.8, "Consensus leaves out what is nearer than this WMD to a chosen sentence.", 0, 100
+        0.9, "Consensus leaves out what is nearer than this WMD to a chosen sentence.", 0, 100
     )
 
     language: str = option("language", "The language discriminator: a name or a folder.")

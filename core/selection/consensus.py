@@ -23,8 +23,8 @@ Gram = tuple[str, ...]
 
 ORDER_WEIGHTS = (1.0, 0.5, 0.5, 0.5)  # of 1- to 4-grams
 FUNCTION_WEIGHT = 0.3  # of an n-gram without a content word
-REPEAT_COST = 0.5  # of a trigram that the paragraph has already
-MIN_NEWS = 0.5  # share of a sentence's content words that must be new
+REPEAT_COST = 0.2  # of a trigram that the paragraph has already
+MIN_NEWS = 0.4  # share of a sentence's content words that must be new
 
 
 class _Support:

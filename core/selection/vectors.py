@@ -16,7 +16,7 @@ from core.models.word_encoder import load_word_encoder
 
 # The length of the default vectors, which gives the paper's thresholds their meaning: on the
 # candidates of its Fig. 5, 2.25 keeps most sentences and 4.0 few.
-SCALE = 2.5
+SCALE = 2.0
 
 WordVectors = Callable[[Sequence[str]], dict[str, NDArray[np.float32]]]  # leaves out unknown words
 

@@ -65,7 +65,7 @@ class SelfCritical(Objective):
             raise SettingError("the mean baseline needs samples of 2 or more")
         super().__init__()
         self.model, self._corpus, self._settings = model, corpus, settings
-        self._xe = CrossEntropy(model, corpus)
+        self._xe = CrossEntropy(model, corpus, settings.end_weight)
         self._matched = settings.neighbours > 0 and corpus.can_match
         self._items = corpus.photos if self._matched else corpus.written
         self.lengths = [0] * len(self._items)

@@ -44,6 +44,9 @@ class CaptionerSettings(LoopSettings):
     lookalikes: float = option(
         0.5, "Share of stand-ins that are replaced by a similar real photo.", 0, 1
     )
+    end_weight: float = option(
+        1.0, "Weight of the end token in cross-entropy; under 1, paragraphs get longer.", 0.01, 10
+    )
     validation_images: int = option(500, "Validate on at most this many images.", 1, 10**6)
 
 

@@ -176,7 +176,9 @@ def _captioner(
         dataset, model.encoder if model else dataset.encoder, settings, device, progress
     )
     if isinstance(settings, kinds.XeSettings):
-        return CrossEntropy((model or new_updown(corpus, settings)).to(device), corpus)
+        return CrossEntropy(
+            (model or new_updown(corpus, settings)).to(device), corpus, settings.end_weight
+        )
     assert model is not None and isinstance(settings, kinds.ScstSettings)
     return SelfCritical(model, corpus, settings)
 

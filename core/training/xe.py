@@ -63,9 +63,9 @@ def token_log_probs(scores: Tensor, sequences: Sequence[Sequence[int]]) -> Tenso
 class CrossEntropy(Objective):
     model: Captioner
 
-    def __init__(self, model: Captioner, corpus: Corpus) -> None:
+    def __init__(self, model: Captioner, corpus: Corpus, end_weight: float) -> None:
         super().__init__()
-        self.model, self.corpus = model, corpus
+        self.model, self.corpus, self._end_weight = model, corpus, end_weight
         self._targets = [self._target(paragraph) for _, paragraph in corpus.pairs]
         self.lengths = [len(target) for target in self._targets]
         self.mean_length = fmean(self.lengths)
@@ -73,14 +73,21 @@ class CrossEntropy(Objective):
     def _target(self, paragraph: str) -> list[int]:
         return [*self.model.tokenize(paragraph), self.model.end][: Settings.max_tokens]
 
-    def _loss(self, features: Sequence[Features], targets: Sequence[Sequence[int]]) -> Tensor:
-        return -token_log_probs(self.model.score(features, targets), targets).sum()
+    def _loss(
+        self, features: Sequence[Features], targets: Sequence[Sequence[int]], end_weight: float = 1
+    ) -> Tensor:
+        each = token_log_probs(self.model.score(features, targets), targets)
+        weights = [
+            end_weight if token == self.model.end else 1 for target in targets for token in target
+        ]
+        return -(each * each.new_tensor(weights)).sum()
 
     def forward(self, examples: Sequence[int], moment: Moment) -> tuple[Tensor, dict[str, float]]:
         features = [
             self.corpus.features(*self.corpus.pairs[i], moment.seed_of(i)) for i in examples
         ]
-        return self._loss(features, [self._targets[i] for i in examples]) / self.mean_length, {}
+        targets = [self._targets[i] for i in examples]
+        return self._loss(features, targets, self._end_weight) / self.mean_length, {}
 
     def validate(self, alpha: float = Settings.alpha) -> Validation | None:
         """The loss per token, and greedy search's CIDEr-D on our own tokens, which needs no Java."""

@@ -57,7 +57,7 @@ def test_an_upload_is_captioned_and_each_slider_changes_it(visit, server, tmp_pa
 def test_words_and_sentences_explain_themselves(visit):
     page = visit("/caption/")
     word = page.locator(".pc-word").last
-    expect(page.locator(".pc-scores th", has_text="RS")).to_be_attached()  # the last stage
+    expect(page.locator(".pc-won[data-why*=RS]").first).to_be_attached()  # the last stage
     word.click()
     expect(page.locator("#pc-word-note")).to_contain_text(
         f"“{word.inner_text().rstrip('.')}”: the framed region"
@@ -79,7 +79,7 @@ def test_a_slow_model_streams_a_draft_first(visit):
     page.get_by_label("Model", exact=True).click()
     page.get_by_role("option", name="smolvlm").click()
     expect(page.locator(".pc-draft")).to_contain_text("coffee")
-    expect(page.locator(".pc-scores th", has_text="Agreement")).to_be_attached()
+    expect(page.locator("[data-why*=Agreement]").first).to_be_attached()
     expect(page.locator("#pc-paragraph")).to_contain_text("coffee")
     expect(page.locator(".pc-gaze")).to_have_count(0)
 

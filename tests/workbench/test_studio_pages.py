@@ -54,7 +54,7 @@ def test_explore_sweeps_unasked_and_a_point_gives_its_paragraphs(visit):
         page.locator(".modebar-btn").first.click()
     assert started.value.path().read_bytes().startswith(b"\x89PNG")
 
-    choose(page, "Against, as a heat map", "MML (minimum median length)")
+    choose(page, "Against, as a heat map", "MML")
     expect(page.locator(".heatmaplayer .hm").first).to_be_visible()
     expect(page).to_have_url(re.compile("y="))
     linked = visit(page.url[page.url.index("/explore") :])

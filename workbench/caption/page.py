@@ -163,7 +163,7 @@ def build_page() -> Any:
                 with gr.Column(elem_id="pc-details"):
                     panels.append(gr.HTML(elem_id="pc-comparison"))
                     for title in ("Candidates", "Score table"):
-                        with gr.Tab(title, render_children=True):
+                        with gr.Tab(title):
                             panels.append(gr.HTML(js_on_load=_REFRESH))
 
         def pick_example(visit: Visit, event: gr.EventData) -> tuple[Any, str]:

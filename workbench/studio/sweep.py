@@ -33,7 +33,7 @@ from workbench.studio.widgets import (
 
 VALUES: dict[str, tuple[float, ...]] = {
     "alpha": (0, 0.5, 1, 2, 4, 10),
-    "threshold": (0.5, 1.5, 2.25, 2.5, 2.75, 3, 3.25, 3.5, 4),
+    "threshold": (0.5, 1.5, 2, 2.25, 2.4, 2.5, 2.75, 3, 4),
     "mml": (1, 3, 6, 9, 12, 16, 20),
     "candidates": (1, 2, 5, 10, 20),
     "temperature": (0.3, 0.5, 0.7, 1, 1.2),

@@ -1,0 +1,146 @@
+"""`python -m benchmarks.waits`: what a person waits for, in real Chromium, and the server's memory.
+
+Needs the `test` extra, and Chromium on the PATH.
+"""
+
+from __future__ import annotations
+
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import psutil
+from PIL import Image
+from playwright.sync_api import Page, sync_playwright
+
+from workbench.examples import examples
+
+PARACAP = [sys.executable, "-m", "core"]
+_TEXT = "document.querySelector('{}')?.textContent"
+_SETTLE = 2500  # milliseconds for the later panels, so that one wait does not run into the next
+
+
+def seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def until_changed(page: Page, selector: str, act: Callable[[], object]) -> float:
+    text = _TEXT.format(selector)
+    before = page.evaluate(text)
+
+    def act_and_wait() -> None:
+        act()
+        page.wait_for_function(f"before => {text} && {text} !== before", arg=before, polling=5)
+
+    return seconds(act_and_wait)
+
+
+def slider(page: Page, name: str, values: list[float]) -> float:
+    times = []
+    for value in values:
+        move = partial(page.locator(f"#pc-{name} input[type=range]").fill, f"{value:g}")
+        times.append(until_changed(page, "#pc-comparison", move))
+        page.wait_for_timeout(_SETTLE)
+    return median(times)
+
+
+def uploads(page: Page, selector: str, last: str) -> tuple[float, float]:
+    """The median wait for `selector` and for the paragraph, after uploads of photos that are new."""
+    firsts, wholes = [], []
+    for example in examples()[1:4]:
+        page.locator("#pc-photo").get_by_label("Remove Image").click()
+        page.get_by_text("Drop a photo").wait_for()
+        upload = partial(page.locator("#pc-photo input[type=file]").set_input_files, example.path)
+        began = time.perf_counter()
+        upload()
+        page.wait_for_function(f"{_TEXT.format(selector)}?.length > 0", polling=5)
+        firsts.append(time.perf_counter() - began)
+        page.wait_for_function(_TEXT.format("#pc-paragraph"), polling=5)
+        wholes.append(time.perf_counter() - began)
+        page.locator(last).first.wait_for()
+    return median(firsts), median(wholes)
+
+
+@contextmanager
+def serving(model: str, page: Page) -> Iterator[psutil.Process]:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    began = time.perf_counter()
+    command = [*PARACAP, "--no-browser", f"--port={port}", f"--model={model}"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            next(line for line in server.stderr or () if "paracap is at" in line)
+            page.goto(f"http://127.0.0.1:{port}/caption/")
+            page.locator("#pc-photo img").wait_for()
+            report(f"server start to a usable page, {model}", time.perf_counter() - began)
+            page.locator("#pc-paragraph").wait_for()
+            report(f"server start to its first paragraph, {model}", time.perf_counter() - began)
+            yield psutil.Process(server.pid)
+        finally:
+            server.kill()
+
+
+def report(what: str, value: float, unit: str = "s") -> None:
+    print(f"{what:58}{value:7.2f} {unit}", flush=True)
+
+
+def folders() -> None:
+    """Time and peak memory of `caption` on a folder, and on ten times the photos."""
+    photo = Image.open(examples()[0].path)
+    for count in (6, 60):
+        with tempfile.TemporaryDirectory() as folder:
+            for index in range(count):
+                photo.rotate(index).save(Path(folder) / f"{index}.jpg")
+            command = [*PARACAP, "caption", folder, "--model=updown"]
+            with subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            ) as run:
+                process, marks = psutil.Process(run.pid), []
+                for _ in range(count - 1):  # the process may be gone after its last line
+                    next(iter(run.stdout or ()))
+                    marks.append((time.perf_counter(), process.memory_info().rss))
+                run.communicate()
+        report(
+            f"each photo in a folder of {count}, updown", (marks[-1][0] - marks[0][0]) / (count - 2)
+        )
+        report("  memory", max(size for _, size in marks) / 1e9, "GB")
+
+
+def main() -> None:
+    ask_help = partial(subprocess.run, [*PARACAP, "--help"], capture_output=True, check=True)
+    report("paracap --help", median(seconds(ask_help) for _ in range(5)))
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_default_timeout(300_000)
+        with serving("updown", page) as server:
+            rated = ".pc-won[data-why*=RS]"
+            page.locator(rated).first.wait_for()
+            report("threshold slider", slider(page, "threshold", [2.5, 1, 3, 2.4, 2.25]))
+            report("MML slider", slider(page, "mml", [9, 5, 11, 7, 3]))
+            report("α slider, updown", slider(page, "alpha", [1, 3, 0.5, 4, 6]))
+            report("photo to selected paragraph, updown", uploads(page, "#pc-paragraph", rated)[0])
+            report("memory with updown", server.memory_info().rss / 1e9, "GB")
+        with serving("smolvlm", page) as server:
+            done = "#pc-comparison .pc-card:first-child p:not(.pc-note)"
+            page.locator(done).wait_for()
+            first, whole = uploads(page, ".pc-draft:not(:only-child)", done)
+            report("photo to the first streamed words, smolvlm", first)
+            report("photo to the consensus paragraph, smolvlm", whole)
+            page.goto(page.url.replace("/caption/", "/explore"))
+            page.get_by_text("Paragraphs at").wait_for()
+            report("memory with both models and Explore", server.memory_info().rss / 1e9, "GB")
+    folders()
+
+
+if __name__ == "__main__":
+    main()
