@@ -7,7 +7,7 @@ before can leave the time loop. `_advance` is the one recurrence behind `step` a
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -22,6 +22,9 @@ from core.models.products import Product, Recurrent, prepared
 from core.models.space import SharedSpace
 from core.models.vocabulary import END, UNKNOWN, Vocabulary
 
+_PACE_STEP, _PACE_SIZE = 5, 40  # tokens that share a bias, and the number of biases
+_PACE_GAIN = 100  # so few weights need a far higher rate than the rest
+
 
 @dataclass(frozen=True)
 class UpDownConfig:
@@ -33,6 +36,7 @@ class UpDownConfig:
     tied: bool = False
     centre: bool = False  # pass features through a SharedSpace
     bank_size: int = 0
+    paced: bool = False  # the end token has a bias that depends on the position
 
 
 @dataclass(frozen=True)
@@ -57,10 +61,13 @@ class UpDownState:
     padding: Tensor  # (B, K): 0, or -inf where a photo has fewer regions
     memory: tuple[Tensor, ...]  # h and c of the attention cell, then of the language cell: (B, H)
     decoder: _Decoder | None = None
+    position: int = 0
 
     def take(self, rows: Tensor | slice) -> UpDownState:
         photo = (self.photo_gates[rows], self.values[rows], self.keys[rows], self.padding[rows])
-        return UpDownState(*photo, tuple(part[rows] for part in self.memory), self.decoder)
+        return UpDownState(
+            *photo, tuple(part[rows] for part in self.memory), self.decoder, self.position
+        )
 
 
 def _lstm(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
@@ -97,6 +104,21 @@ class UpDown(Captioner):
         self.register_buffer("banned", torch.zeros(size), persistent=False)
         self.banned[UNKNOWN] = -torch.inf
         self._frozen: _Decoder | None = None
+        if config.paced:
+            self.add_pace()
+
+    def add_pace(self) -> None:
+        """Let the model learn when to end. An LSTM counts badly, and CIDEr-D demands it."""
+        self.config = replace(self.config, paced=True)
+        self.pace = nn.Parameter(torch.zeros(_PACE_SIZE, device=self.device))
+
+    def _paced(self, scores: Tensor, positions: Tensor) -> Tensor:
+        """Scores (N, V), changed in place, at positions (N,) or one position ()."""
+        if self.config.paced:
+            scores[:, END] += (
+                _PACE_GAIN * self.pace[(positions // _PACE_STEP).clamp(max=_PACE_SIZE - 1)]
+            )
+        return scores
 
     def tokenize(self, text: str) -> list[int]:
         return self.vocabulary.encode(model_words(text))
@@ -170,7 +192,9 @@ class UpDown(Captioner):
         assert state.decoder is not None
         known = state.decoder.word_gates(tokens) + state.photo_gates
         attention = self._advance(state, state.decoder.cells, known)
-        return state.decoder.output(state.memory[2]), attention
+        scores = self._paced(state.decoder.output(state.memory[2]), torch.tensor(state.position))
+        state.position += 1
+        return scores, attention
 
     def score(self, features: Sequence[Features], sequences: Sequence[Sequence[int]]) -> Tensor:
         # Longest first and step after step, so that finished rows drop off the batch's end.
@@ -201,4 +225,5 @@ class UpDown(Captioner):
             self._advance(state, cells, 0.0)
             outputs.append(state.memory[2])
         hidden = torch.cat(outputs).index_select(0, order.argsort())
-        return nn.functional.linear(self.dropout(hidden), *self._output())
+        positions = torch.cat([torch.arange(length) for length in lengths.tolist()])
+        return self._paced(nn.functional.linear(self.dropout(hidden), *self._output()), positions)

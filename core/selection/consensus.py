@@ -14,7 +14,7 @@ from dataclasses import replace
 
 from core.data.text import ngram_counts, repeated_trigrams, stop_words
 from core.selection.cohesion import Cohesion
-from core.selection.contest import Rows, award, best_of, conclude
+from core.selection.contest import Rows, award, best_of, conclude, with_rs
 from core.selection.paper import length_penalty
 from core.selection.results import Pool, Relatedness, ScoredSentence, Selection, Sentence
 from core.settings import Settings
@@ -25,6 +25,7 @@ ORDER_WEIGHTS = (1.0, 0.5, 0.5, 0.5)  # of 1- to 4-grams
 FUNCTION_WEIGHT = 0.3  # of an n-gram without a content word
 REPEAT_COST = 0.2  # of a trigram that the paragraph has already
 MIN_NEWS = 0.4  # share of a sentence's content words that must be new
+ENOUGH_RS = 0.5  # likelier true than false; asking no more spares most of RS's slow look-ups
 
 
 class _Support:
@@ -127,7 +128,7 @@ def consensus(pool: Pool, settings: Settings, relatedness: Relatedness | None = 
             waiting = standing
         if not rows:
             break
-        winner = best_of(rows, relatedness, settings.relatedness)
+        winner = best_of(rows, relatedness, settings.relatedness, enough=ENOUGH_RS)
         steps.append(
             award(
                 rows,
@@ -144,6 +145,5 @@ def consensus(pool: Pool, settings: Settings, relatedness: Relatedness | None = 
     # The last pass only finds that nothing more fits, so a sentence keeps the RS that it once got.
     known = {place: row.rs for rows in steps for place, row in rows.items() if row.rs is not None}
     for place in barred.keys() & known.keys():
-        score = (barred[place].score or 0) * known[place] ** settings.relatedness
-        barred[place] = replace(barred[place], rs=known[place], score=score)
+        barred[place] = with_rs(barred[place], known[place], settings.relatedness, ENOUGH_RS)
     return conclude(steps, cohesion.order(chosen), barred)

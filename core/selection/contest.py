@@ -18,7 +18,14 @@ _WEAKNESS = {
 }
 
 
-def best_of(rows: Rows, relatedness: Relatedness | None, weight: float, floor: float = 0) -> int:
+def with_rs(row: ScoredSentence, rs: float, weight: float, enough: float = 1) -> ScoredSentence:
+    """The score times RS^w, where an RS of `enough` or more counts as 1."""
+    return replace(row, rs=rs, score=(row.score or 0) * min(rs / enough, 1) ** weight)
+
+
+def best_of(
+    rows: Rows, relatedness: Relatedness | None, weight: float, floor: float = 0, enough: float = 1
+) -> int:
     """The winner's place; ties go to the earlier row. Fills in RS where it could matter.
 
     RS is at most 1, so a score without it is an upper bound. Rows are looked at from the best
@@ -26,15 +33,15 @@ def best_of(rows: Rows, relatedness: Relatedness | None, weight: float, floor: f
     """
     ranked = sorted(rows, key=lambda place: -(rows[place].score or 0))
     leader, lead = ranked[0], -1.0
-    for place in ranked if relatedness and weight else ():
+    if relatedness is None or not weight:
+        return leader
+    for place in ranked:
         bound = rows[place].score or 0
         if bound <= lead or bound < floor:
             break
-        assert relatedness is not None
-        rs = relatedness(rows[place].text)
-        rows[place] = replace(rows[place], rs=rs, score=bound * rs**weight)
-        if bound * rs**weight > lead:
-            leader, lead = place, bound * rs**weight
+        rows[place] = with_rs(rows[place], relatedness(rows[place].text), weight, enough)
+        if (score := rows[place].score or 0) > lead:
+            leader, lead = place, score
     return leader
 
 

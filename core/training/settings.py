@@ -88,6 +88,7 @@ class ScstSettings(CaptionerSettings):
         0,
         1000,
     )
+    pace: bool = option(False, "Up-Down: also learn a bias on the end token for each position.")
     max_tokens: int = option(175, "Samples are cut after this many tokens.", 1, 1000)
 
 
@@ -165,14 +166,16 @@ _PRESET_VALUES: dict[tuple[str, str], dict[str, dict[str, Any]]] = {
     ("scst", "updown"): {
         "small": _LINEAR
         | {
-            "epochs": 2,
+            "epochs": 1,
             "batch_size": 8,
-            "learning_rate": 3e-4,
+            "learning_rate": 2.5e-4,
             "clip": 1.0,
+            "baseline": "mean",
             "samples": 4,
-            "temperature": 0.7,
-            "xe_share": 0.01,
-            "sigma": 15.0,
+            "temperature": 0.5,
+            "xe_share": 0.03,
+            "sigma": 8.0,
+            "pace": True,
             "neighbours": 16,
             "max_tokens": 110,
         },

@@ -18,6 +18,7 @@ from core.models.catalogue import find_model, kind_of
 from core.models.checkpoint import load_model
 from core.models.language import LanguageConfig, LanguageDiscriminator
 from core.models.relatedness import RelatednessScorer
+from core.models.updown import UpDown
 from core.models.vlm import Vlm, VlmConfig
 from core.models.vocabulary import Vocabulary
 from core.models.word_encoder import load_word_encoder
@@ -180,6 +181,8 @@ def _captioner(
             (model or new_updown(corpus, settings)).to(device), corpus, settings.end_weight
         )
     assert model is not None and isinstance(settings, kinds.ScstSettings)
+    if settings.pace and isinstance(model, UpDown) and not model.config.paced:
+        model.add_pace()
     return SelfCritical(model, corpus, settings)
 
 

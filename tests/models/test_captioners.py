@@ -20,9 +20,11 @@ def stepped(model, features, sequence):
         )
 
 
-@pytest.mark.parametrize("options", [{}, {"tied": True, "centre": True}])
+@pytest.mark.parametrize("options", [{}, {"tied": True, "centre": True, "paced": True}])
 def test_updown_scores_a_ragged_batch_as_it_steps_each_item(options):
     model, features = tiny_updown(**options), random_features(4)
+    if model.config.paced:
+        model.pace.data.normal_(std=0.01)
     scores = model.score(features, SEQUENCES)
     for _ in range(2):
         torch.testing.assert_close(

@@ -25,7 +25,7 @@ _FORMULAS = {
         "Score = (LS + DS) · LP · RS^w: how well it reads, how much it "
         "adds, whether it is long enough, and how well it fits the photo."
     ),
-    "consensus": "Score = agreement · LP · RS^w. LS and DS only keep out what is broken or said already.",
+    "consensus": "Score = agreement · LP · min(1, 2·RS)^w. LS and DS only keep out what is broken or said already.",
 }
 
 
