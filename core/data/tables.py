@@ -111,7 +111,7 @@ def _csv_records(text: str, name: str) -> Iterator[tuple[str, Mapping[str, Any]]
                     raise ParacapError(
                         f"{name}, {where}: more cells than columns; quote text that holds {separator!r}"
                     )
-                if any(cell.strip() for cell in cells) and [_key(cell) for cell in cells] != header:
+                if any(map(is_word, cells)) and [_key(cell) for cell in cells] != header:
                     yield where, dict(zip(header, (cell.strip() for cell in cells), strict=False))
             return
     raise ParacapError(
@@ -161,7 +161,7 @@ def _split(record: Mapping[str, Any], where: str) -> str:
 
 def parse_captions(text: str, name: str) -> list[Row]:
     """A row for each caption, in the file's order, empty captions too."""
-    is_json = text.lstrip().startswith(("[", "{"))
+    is_json = text.lstrip().startswith(("[", "{")) or name.lower().endswith((".json", ".jsonl"))
     rows = []
     try:
         for place, record in _json_records(text, name) if is_json else _csv_records(text, name):

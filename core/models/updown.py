@@ -23,7 +23,7 @@ from core.models.space import SharedSpace
 from core.models.vocabulary import END, UNKNOWN, Vocabulary
 
 _PACE_STEP, _PACE_SIZE = 5, 40  # tokens that share a bias, and the number of biases
-_PACE_GAIN = 100  # so few weights need a far higher rate than the rest
+_PACE_GAIN = 500  # so few weights need a far higher rate than the rest
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,12 @@ class _Decoder:
 class UpDownState:
     photo_gates: Tensor  # (B, 4H)
     values: Tensor  # (B, K, H)
-    keys: Tensor  # (B, K, H)
+    keys: Tensor  # (B, K, H), doubled
     padding: Tensor  # (B, K): 0, or -inf where a photo has fewer regions
     memory: tuple[Tensor, ...]  # h and c of the attention cell, then of the language cell: (B, H)
     decoder: _Decoder | None = None
     position: int = 0
+    scratch: Tensor | None = None  # like `keys`; spares decoding a large allocation at each step
 
     def take(self, rows: Tensor | slice) -> UpDownState:
         photo = (self.photo_gates[rows], self.values[rows], self.keys[rows], self.padding[rows])
@@ -155,7 +156,7 @@ class UpDown(Captioner):
         values = self.dropout(self.region(vectors[:, 1:].contiguous()).relu())
         memory = (torch.zeros_like(overall),) * 4
         return UpDownState(
-            self.photo_gates(overall), values, self.key(values), padding.to(self.device), memory
+            self.photo_gates(overall), values, 2 * self.key(values), padding.to(self.device), memory
         )
 
     def _advance(self, state: UpDownState, cells: _Products, known: Tensor | float) -> Tensor:
@@ -163,8 +164,10 @@ class UpDown(Captioner):
         h_attention, c_attention, h_language, c_language = state.memory
         gates = cells.attention_gates(torch.cat([h_language, h_attention], dim=1)) + known
         h_attention, c_attention = _lstm(gates, c_attention)
-        match = (state.keys + cells.query(h_attention)[:, None]).tanh_()  # (B, K, H)
-        attention = (match @ self.relevance + state.padding).softmax(dim=1)
+        # tanh x = 2σ(2x) − 1, and softmax ignores the constant; σ is three times as fast.
+        query = cells.query(h_attention)[:, None]
+        match = torch.add(state.keys, query, alpha=2, out=state.scratch).sigmoid_()  # (B, K, H)
+        attention = (2 * (match @ self.relevance) + state.padding).softmax(dim=1)
         attended = torch.bmm(attention[:, None], state.values)[:, 0]
         gates = cells.language_gates(torch.cat([attended, h_attention, h_language], dim=1))
         state.memory = (h_attention, c_attention, *_lstm(gates, c_language))
@@ -190,6 +193,8 @@ class UpDown(Captioner):
 
     def step(self, state: UpDownState, tokens: Tensor) -> tuple[Tensor, Tensor]:
         assert state.decoder is not None
+        if state.scratch is None and not torch.is_grad_enabled():
+            state.scratch = torch.empty_like(state.keys)
         known = state.decoder.word_gates(tokens) + state.photo_gates
         attention = self._advance(state, state.decoder.cells, known)
         scores = self._paced(state.decoder.output(state.memory[2]), torch.tensor(state.position))

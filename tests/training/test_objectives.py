@@ -211,11 +211,16 @@ def test_a_vision_language_model_trains_with_xe_then_scst(photo_data, tiny_vlm, 
     )
 
 
-@pytest.mark.parametrize(
-    ("task", "figure", "least"), [("language", "accuracy", 80), ("relatedness", "twins", 99)]
-)
-def test_the_scorers_learn(photo_data, tmp_path, task, figure, least):
-    train(task, photo_data.folder, tmp_path / "run", CPU, preset="quick", changes={"epochs": 60})
-    assert (
-        max(r[figure] for r in Run(tmp_path / "run").log() if r["event"] == "validation") >= least
-    )
+def best_validation(run, figure):
+    return max(record[figure] for record in Run(run).log() if record["event"] == "validation")
+
+
+def test_the_discriminator_learns(balls, tmp_path):
+    changes = {"epochs": 25, "batch_size": 8, "dropout": 0}
+    train("language", balls.folder, tmp_path / "run", CPU, preset="quick", changes=changes)
+    assert best_validation(tmp_path / "run", "accuracy") >= 90
+
+
+def test_the_relatedness_scorer_learns(photo_data, tmp_path):
+    train("relatedness", photo_data.folder, tmp_path / "run", CPU, preset="quick")
+    assert best_validation(tmp_path / "run", "twins") == 100
