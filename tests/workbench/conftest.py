@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support import free_port, start_paracap
 
-expect.set_options(timeout=80_000)
+expect.set_options(timeout=120_000)
 
 
 class Server:
@@ -61,7 +61,13 @@ def browser():
         pytest.skip("needs Chromium on the PATH, or its path in CHROMIUM")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
-            executable_path=found, args=["--disable-quic", "--disable-sync"]
+            executable_path=found,
+            args=[
+                "--disable-quic",
+                "--disable-sync",
+                "--use-fake-device-for-media-stream",
+                "--use-fake-ui-for-media-stream",
+            ],
         )
 
 
@@ -77,7 +83,7 @@ def visit(browser, server):
     def open_page(path):
         contexts.append(browser.new_context(viewport={"width": 1400, "height": 1600}))
         page = contexts[-1].new_page()
-        page.set_default_timeout(80_000)
+        page.set_default_timeout(120_000)
         page.on("request", note_request)
         page.on(
             "console",

@@ -54,6 +54,17 @@ def test_an_upload_is_captioned_and_each_slider_changes_it(visit, server, tmp_pa
     expect(page.locator(".pc-card").first.locator("mark").first).to_be_visible()
 
 
+def test_the_camera_takes_a_photo(visit):
+    page = visit("/caption/")
+    expect(page.locator("#pc-paragraph")).to_be_visible()
+    before = page.locator(".pc-gaze img").get_attribute("src")
+    page.get_by_label("Capture from camera").click()
+    page.get_by_text("Click to Access Webcam").click()
+    page.wait_for_function("document.querySelector('#pc-photo video')?.currentTime > 0.5")
+    page.get_by_label("capture photo").click()
+    expect(page.locator(".pc-gaze img")).not_to_have_attribute("src", before)
+
+
 def test_words_and_sentences_explain_themselves(visit):
     page = visit("/caption/")
     word = page.locator(".pc-word").last

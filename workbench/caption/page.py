@@ -28,6 +28,7 @@ _PICK_EXAMPLE = """element.addEventListener('click', (event) => {
   const button = event.target.closest('button');
   if (button) trigger('click', {index: +button.dataset.example});
 })"""
+_PAUSE = "() => new Promise((resolve) => setTimeout(() => resolve([]), 30))"
 _REFRESH = "watch('value', () => window.paracapRefresh?.())"
 
 
@@ -145,7 +146,12 @@ def build_page() -> Any:
             with gr.Column(scale=0, min_width=340, elem_id="pc-left"):
                 image = _raw(
                     gr.Image(
-                        show_label=False, height=230, format="jpeg", buttons=[], elem_id="pc-photo"
+                        show_label=False,
+                        height=230,
+                        format="jpeg",
+                        buttons=[],
+                        webcam_options=gr.WebcamOptions(mirror=False),
+                        elem_id="pc-photo",
                     )
                 )
                 strip = gr.HTML(
@@ -169,7 +175,10 @@ def build_page() -> Any:
         def pick_example(visit: Visit, event: gr.EventData) -> tuple[Any, str]:
             return _take_example(visit, event.index)
 
-        image.input(_take_upload, [visit, image], [image, mark], **_QUIET)
+        # When a photo is removed, `input` fires before the value changes; the pause lets it catch up.
+        image.input(None, js=_PAUSE, **_QUIET).then(
+            _take_upload, [visit, image], [image, mark], **_QUIET
+        )
         strip.click(pick_example, visit, [image, mark], **_QUIET)
         page.load(lambda visit: _take_example(visit, 0), visit, [image, mark], **_QUIET)
         gr.on(
