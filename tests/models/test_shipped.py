@@ -54,5 +54,5 @@ def test_relatedness_tells_true_from_false():
 
 
 def test_each_model_has_a_card_and_all_stay_small():
-    assert all((folder / "README.md").exists() for folder in SHIPPED.iterdir())
+    assert all((folder / "README.md").exists() for folder in SHIPPED.iterdir() if folder.is_dir())
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 100e6
