@@ -22,7 +22,10 @@ def runs_folder() -> Path:
 
 def find_model(name: str | Path) -> Path:
     """A run stands for its best checkpoint, or its last one if it has not been validated yet."""
-    for place in (SHIPPED / name, Path(name).expanduser(), runs_folder() / name):
+    places = [Path(name).expanduser()]
+    if Path(name).name == name:  # a bare name; ./updown is the user's own folder
+        places = [SHIPPED / name, *places, runs_folder() / name]
+    for place in places:
         for folder in (place, place / "best", place / "last"):
             if (folder / CONFIG).is_file():
                 return folder

@@ -20,8 +20,11 @@ _loading = threading.Lock()  # from_pretrained changes torch's global state whil
 
 
 def _is_complete(folder: Path) -> bool:
-    has_tokenizer = any((folder / name).exists() for name in ("tokenizer.json", "vocab.txt"))
-    return (folder / "config.json").exists() and has_tokenizer and any(folder.glob("*.safetensors"))
+    """Another program may have fetched only some of a model's files."""
+    needed = ["*.safetensors", "tokenizer.json"]
+    if b"vision_config" in (folder / "config.json").read_bytes():
+        needed.append("*processor_config.json")
+    return all(any(folder.glob(pattern)) for pattern in needed)
 
 
 @cache

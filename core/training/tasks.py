@@ -107,6 +107,11 @@ def _new_plan(
         raise SettingError(f"{init or kind}: train {task} cannot start from a {kind} model")
     if init and (fixed := given.keys() & FIXED_BY_CHECKPOINT):
         raise SettingError(f"{min(fixed)} is fixed by the checkpoint that --init names")
+    # A checkpoint must find a pretrained model's folder again from anywhere.
+    folders = [
+        name for name in ("base", "word_model") if name in given and Path(given[name]).is_dir()
+    ]
+    given = given | {name: str(Path(given[name]).resolve()) for name in folders}
     return {
         "task": task,
         "data": str(data.resolve()),

@@ -55,3 +55,9 @@ def test_a_truncated_file_is_named(folder, name):
 def test_the_wrong_kind_of_model_is_refused(folder):
     with pytest.raises(ParacapError, match="updown model"):
         load_model(folder, LanguageDiscriminator, CPU)
+
+
+def test_a_path_is_never_taken_for_a_shipped_name(folder, monkeypatch):
+    monkeypatch.chdir(folder.rename(folder.with_name("updown")).parent)
+    assert load_model("./updown", Captioner, CPU).config.width == 12
+    assert load_model("updown", Captioner, CPU).config.width == 256
