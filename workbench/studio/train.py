@@ -45,6 +45,8 @@ def _changed_settings(task: str, preset: str, kind: str, from_checkpoint: bool) 
         for n in settings.options()
         if n != "architecture" and not (from_checkpoint and n in FIXED_BY_CHECKPOINT)
     ]
+    foreign = "Up-Down:" if kind == "vlm" else "Vision-language model:"
+    names = [name for name in names if not settings.options()[name].help.startswith(foreign)]
     columns = st.columns(3)
     for index, name in enumerate(names):
         spec, usual, place = settings.options()[name], getattr(settings, name), columns[index % 3]

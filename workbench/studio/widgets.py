@@ -134,8 +134,7 @@ def system_controls(
             st.session_state.pop(prefix + name, None)
 
     models = context.models()
-    left, right = st.columns(2)
-    model = left.selectbox(
+    model = st.selectbox(
         "Model",
         models,
         models.index(model) if model in models else 0,
@@ -144,7 +143,7 @@ def system_controls(
         **linked(prefix + "model"),
     )
     usual = METHODS.index(context.settings(model, method=start.get("method")).method)
-    method = right.selectbox(
+    method = st.selectbox(
         "Method", METHODS, usual, on_change=forget, args=tuple(SLIDERS), **linked(prefix + "method")
     )
     settings, changes = context.settings(model, **(start | {"method": method})), {}
