@@ -15,8 +15,10 @@ from core.evaluation.report import Section
 from core.evaluation.study import FULL, Study, beside, columns, gaps, greedy
 from core.models.checkpoint import load_model
 from core.models.language import LanguageDiscriminator
+from core.models.relatedness import RelatednessScorer
 from core.settings import Settings
 from core.training.language import hard_accuracy, usable_sentences
+from core.training.relatedness import make_trials, preferences
 
 THRESHOLDS = [quarter / 4 for quarter in range(2, 17)]
 SAMPLER = "scst-plain"
@@ -148,6 +150,26 @@ def own_selection(study: Study) -> Section:
     return Section("Both papers together: selection from SCST + penalty", note, rows)
 
 
+def relatedness(study: Study, name: str) -> list[Section]:
+    scorer = load_model(name, RelatednessScorer, pick_device(study.device))
+    trials = make_trials(scorer, study.dataset, "test", 2, study.progress)
+    if trials is None:
+        return []
+    rows = [
+        {
+            "Against": kind,
+            "Pairs": trials.kinds.count(kind) or len(trials.kinds),
+            "Preferred, %": share,
+        }
+        for kind, share in preferences(scorer, trials).items()
+    ]
+    note = (
+        "How often RS prefers a true sentence to its twin with one word changed by rule, and its "
+        "own photo to another. Up to two sentences of each test paragraph."
+    )
+    return [Section("Relatedness", note, rows)]
+
+
 def consensus_terms(study: Study, rival: Mapping[str, str] | None) -> list[Section]:
     pipeline = study.pipeline("consensus")
     full = pipeline.settings(method="consensus", language=study.models["language"])
@@ -179,4 +201,5 @@ def consensus_terms(study: Study, rival: Mapping[str, str] | None) -> list[Secti
         Section(
             "Paired differences of consensus", "With 95% bootstrap intervals over images.", paired
         ),
+        *(relatedness(study, full.scorer) if full.relatedness else []),
     ]
