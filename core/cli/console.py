@@ -41,7 +41,7 @@ def progress_bars() -> Iterator[Progress]:
 
         def line(what: str, done: int, total: int) -> None:
             nonlocal last
-            if time.monotonic() - last > _LINE_SECONDS:
+            if total > 1 and time.monotonic() - last > _LINE_SECONDS:
                 last = time.monotonic()
                 say(f"{what}: {done}/{total}")
 

@@ -48,7 +48,8 @@ def test_a_broken_file_stops_no_other(paracap, folder):
         ("a.png", True),
         ("gone.png", False),
     ]
-    assert result.err.splitlines() == [f"paracap: {records[i]['error']}" for i in (0, 4)]
+    messages = [line for line in result.err.splitlines() if not line.startswith("Captioning")]
+    assert messages == [f"paracap: {records[i]['error']}" for i in (0, 4)]
 
 
 def test_settings_in_a_record_repeat_it(paracap, folder):
