@@ -49,26 +49,22 @@ def slider(page: Page, name: str, values: list[float]) -> float:
     times = []
     for value in values:
         move = partial(page.locator(f"#pc-{name} input[type=range]").fill, f"{value:g}")
-        times.append(until_changed(page, "#pc-comparison", move))
+        times.append(until_changed(page, ".pc-cards", move))
         page.wait_for_timeout(_SETTLE)
     return median(times)
 
 
-def uploads(page: Page, selector: str, last: str) -> tuple[float, float]:
-    """The median wait for `selector` and for the paragraph, after uploads of photos that are new."""
-    firsts, wholes = [], []
-    for example in examples()[1:4]:
-        page.locator("#pc-photo").get_by_label("Remove Image").click()
-        page.get_by_text("Drop a photo").wait_for()
-        upload = partial(page.locator("#pc-photo input[type=file]").set_input_files, example.path)
-        began = time.perf_counter()
-        upload()
-        page.wait_for_function(f"{_TEXT.format(selector)}?.length > 0", polling=5)
-        firsts.append(time.perf_counter() - began)
-        page.wait_for_function(_TEXT.format("#pc-paragraph"), polling=5)
-        wholes.append(time.perf_counter() - began)
-        page.locator(last).first.wait_for()
-    return median(firsts), median(wholes)
+def upload(page: Page, selector: str, last: str) -> tuple[float, float]:
+    """The waits for `selector` and for the paragraph, after the upload of a new photo."""
+    page.locator("#pc-photo").get_by_label("Remove Image").click()
+    page.get_by_text("Drop a photo").wait_for()
+    began, waits = time.perf_counter(), []
+    page.locator("#pc-photo input[type=file]").set_input_files(examples()[1].path)
+    for shown in (selector, "#pc-paragraph"):
+        page.wait_for_function(_TEXT.format(shown), polling=5)
+        waits.append(time.perf_counter() - began)
+    page.locator(last).first.wait_for()
+    return waits[0], waits[1]
 
 
 @contextmanager
@@ -128,12 +124,12 @@ def main() -> None:
             report("threshold slider", slider(page, "threshold", [2.5, 1, 3, 2.4, 2.25]))
             report("MML slider", slider(page, "mml", [9, 5, 11, 7, 3]))
             report("α slider, updown", slider(page, "alpha", [1, 3, 0.5, 4, 6]))
-            report("photo to selected paragraph, updown", uploads(page, "#pc-paragraph", rated)[0])
+            report("photo to selected paragraph, updown", upload(page, "#pc-paragraph", rated)[0])
             report("memory with updown", server.memory_info().rss / 1e9, "GB")
         with serving("smolvlm", page) as server:
             done = "#pc-comparison .pc-card:first-child p:not(.pc-note)"
             page.locator(done).wait_for()
-            first, whole = uploads(page, ".pc-draft:not(:only-child)", done)
+            first, whole = upload(page, ".pc-draft:not(:only-child)", done)
             report("photo to the first streamed words, smolvlm", first)
             report("photo to the consensus paragraph, smolvlm", whole)
             page.goto(page.url.replace("/caption/", "/explore"))

@@ -42,7 +42,7 @@ class Model(nn.Module):
         self.load_state_dict(weights, strict=False)
 
     def freeze(self) -> Self:
-        """Make ready for inference alone; a model may rearrange its weights for speed."""
+        """Make ready for inference alone, without `score`; a model may rearrange its weights for speed."""
         return self.eval().requires_grad_(False)
 
 

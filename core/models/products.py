@@ -25,6 +25,19 @@ class _WeightGradient(torch.autograd.Function):
         return gradient, (gradient.T @ inputs).to(ctx.dtype), None
 
 
+class _Step(torch.autograd.Function):
+    """`ahead(x) + offset`, where `back` multiplies by the transposed weight."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, offset: Tensor, ahead: Product, back: Product) -> Tensor:
+        ctx.back = back
+        return ahead(x).add_(offset)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        return ctx.back(gradient.contiguous()), gradient, None, None
+
+
 class Recurrent:
     """`x @ weight.T + offsets[t]` at each step t, with one weight gradient for all the steps.
 
@@ -35,10 +48,14 @@ class Recurrent:
     def __init__(self, weight: Tensor, offsets: Tensor, sizes: list[int]) -> None:
         self._inputs: list[Tensor] = []
         self._weight = weight.detach().T
+        is_plain = weight.is_cpu and not torch.is_autocast_enabled("cpu")
+        self._products = (prepared(weight), prepared(weight.T)) if is_plain else None
         self._offsets = iter(_WeightGradient.apply(offsets, weight, self._inputs).split(sizes))
 
     def __call__(self, x: Tensor) -> Tensor:
         self._inputs.append(x.detach())
+        if self._products:
+            return _Step.apply(x, next(self._offsets), *self._products)
         return torch.addmm(next(self._offsets), x, self._weight)
 
 

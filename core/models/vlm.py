@@ -112,6 +112,10 @@ class Vlm(Captioner):
     def freeze(self) -> Self:
         super().freeze()
         self._frozen = LlamaDecoder(self.language, self.head.weight, self.banned)
+        # The decoder has its own copy of these, and a frozen model never calls `score`.
+        for name, weight in self.named_parameters():
+            if ".base_layer." in name or (weight is self.head.weight and name.startswith("head")):
+                weight.data = weight.new_empty(0)
         return self
 
     def start(self, features: Sequence[Features]) -> LlamaState:
