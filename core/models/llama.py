@@ -6,6 +6,7 @@ grows in blocks and not by a copy at every token. A test holds its scores equal 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from core.models.products import Product, prepared
+from core.models.products import Layout, Product
 
 _BLOCK = 64  # tokens by which the cache grows
 
@@ -40,32 +41,29 @@ class _Layer:
     down: Product
 
 
-def _fused(*layers: Any, norm: Any = None) -> Product:
-    weight = torch.cat([layer.weight + layer.get_delta_weight("default") for layer in layers])
-    return prepared(weight if norm is None else weight * norm.weight)
+def _merged(*layers: Any) -> Tensor:
+    return torch.cat([layer.weight + layer.get_delta_weight("default") for layer in layers])
+
+
+def _weights(layer: Any) -> Iterator[Tensor]:
+    """In `_Layer`'s order, with each norm's gains folded into the product that follows it."""
+    attention, mlp = layer.self_attn, layer.mlp
+    yield (
+        _merged(attention.q_proj, attention.k_proj, attention.v_proj) * layer.input_layernorm.weight
+    )
+    yield _merged(attention.o_proj)
+    yield _merged(mlp.gate_proj, mlp.up_proj) * layer.post_attention_layernorm.weight
+    yield _merged(mlp.down_proj)
 
 
 class LlamaDecoder:
     @torch.no_grad()
-    def __init__(self, model: Any, head: Tensor, head_bias: Tensor) -> None:
+    def __init__(self, model: Any, head: Tensor, head_bias: Tensor, layout: Layout) -> None:
         self._config, self._rotary = model.config, model.rotary_emb
-        self._head = prepared(head * model.norm.weight, head_bias)
-        self._layers = []
-        for layer in model.layers:
-            attention, mlp = layer.self_attn, layer.mlp
-            self._layers.append(
-                _Layer(
-                    _fused(
-                        attention.q_proj,
-                        attention.k_proj,
-                        attention.v_proj,
-                        norm=layer.input_layernorm,
-                    ),
-                    _fused(attention.o_proj),
-                    _fused(mlp.gate_proj, mlp.up_proj, norm=layer.post_attention_layernorm),
-                    _fused(mlp.down_proj),
-                )
-            )
+        self._head = layout(head * model.norm.weight, head_bias)
+        self._layers = [
+            _Layer(*(layout(weight, None) for weight in _weights(layer))) for layer in model.layers
+        ]
 
     def prefill(self, embedded: Tensor) -> LlamaState:
         """Read prompts (B, P, H)."""

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 Product = Callable[[Tensor], Tensor]  # (B, in) to (B, out)
+Layout = Callable[[Tensor, Tensor | None], Product]  # from a weight (out, in) and a bias
 
 
 class _WeightGradient(torch.autograd.Function):
@@ -70,3 +71,15 @@ def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
         packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 16)
         return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
     return lambda x: torch.nn.functional.linear(x, weight, bias)
+
+
+def halved(weight: Tensor, bias: Tensor | None = None) -> Product:
+    """As `prepared`, for weights that will not change. On x86 they are kept in half precision.
+
+    A step with few rows waits for memory, so this is up to twice as fast. Inputs and sums stay
+    float32, and a weight that comes straight from a checkpoint loses nothing. Packing is slow.
+    """
+    if weight.is_cpu and torch.backends.quantized.engine in ("x86", "fbgemm"):
+        packed = torch.ops.quantized.linear_prepack_fp16(weight.detach(), bias)
+        return lambda x: torch.ops.quantized.linear_dynamic_fp16(x, packed)
+    return prepared(weight, bias)

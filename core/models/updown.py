@@ -6,7 +6,7 @@ before can leave the time loop. `_advance` is the one recurrence behind `step` a
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -18,7 +18,7 @@ from core.data.features import Features
 from core.data.text import model_words
 from core.errors import ParacapError
 from core.models.base import Captioner
-from core.models.products import Product, Recurrent, prepared
+from core.models.products import Layout, Product, Recurrent, halved, prepared
 from core.models.space import SharedSpace
 from core.models.vocabulary import END, UNKNOWN, Vocabulary
 
@@ -44,6 +44,7 @@ class _Products:
     attention_gates: Product
     query: Product
     language_gates: Product
+    match: Callable[[UpDownState, Tensor], Tensor]  # σ(2·key + 2·query), (B, K, H) from (B, 1, H)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class _Decoder:
 class UpDownState:
     photo_gates: Tensor  # (B, 4H)
     values: Tensor  # (B, K, H)
-    keys: Tensor  # (B, K, H), doubled
+    keys: Tensor  # (B, K, H): 2·key for `score`, exp(−2·key) for `step`
     padding: Tensor  # (B, K): 0, or -inf where a photo has fewer regions
     memory: tuple[Tensor, ...]  # h and c of the attention cell, then of the language cell: (B, H)
     decoder: _Decoder | None = None
@@ -76,6 +77,22 @@ def _lstm(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     write, keep, show = valves.sigmoid().chunk(3, dim=1)
     cell = torch.addcmul(keep * cell, write, fresh.tanh())
     return show * cell.tanh(), cell
+
+
+def _match(state: UpDownState, query: Tensor) -> Tensor:
+    return torch.add(state.keys, query, alpha=2).sigmoid_()
+
+
+def _exp(x: Tensor) -> Tensor:
+    return x.clamp(-80, 80).exp_()  # neither 0 nor inf, whose product would be NaN
+
+
+def _match_without_gradient(state: UpDownState, query: Tensor) -> Tensor:
+    """σ(a + b) = 1 / (1 + exp(−a)·exp(−b)), so the keys need their exponential only once."""
+    if state.scratch is None:
+        state.scratch = torch.empty_like(state.keys)
+    one, factor = query.new_ones(()), _exp(-2 * query.detach())
+    return torch.addcmul(one, state.keys, factor, out=state.scratch).reciprocal_()
 
 
 class UpDown(Captioner):
@@ -113,13 +130,17 @@ class UpDown(Captioner):
         self.config = replace(self.config, paced=True)
         self.pace = nn.Parameter(torch.zeros(_PACE_SIZE, device=self.device))
 
-    def _paced(self, scores: Tensor, positions: Tensor) -> Tensor:
-        """Scores (N, V), changed in place, at positions (N,) or one position ()."""
+    def _paced(self, scores: Tensor, positions: Tensor | int) -> Tensor:
+        """Scores (N, V), changed in place, at positions (N,) or all at one position."""
         if self.config.paced:
-            scores[:, END] += (
-                _PACE_GAIN * self.pace[(positions // _PACE_STEP).clamp(max=_PACE_SIZE - 1)]
-            )
+            places, last = positions // _PACE_STEP, _PACE_SIZE - 1
+            places = min(places, last) if isinstance(places, int) else places.clamp(max=last)
+            scores[:, END].add_(self.pace[places], alpha=_PACE_GAIN)
         return scores
+
+    @property
+    def lexicon(self) -> Sequence[str]:
+        return self.config.vocabulary
 
     def tokenize(self, text: str) -> list[int]:
         return self.vocabulary.encode(model_words(text))
@@ -142,18 +163,15 @@ class UpDown(Captioner):
             raise ParacapError(f"features are {sizes.pop()} wide, not {self.config.feature_size}")
         # A text has one region: itself.
         regions = [item.overall[None] if item.is_text else item.regions for item in features]
-        rows = [
-            torch.cat([item.overall[None].float(), r.float()])
-            for item, r in zip(features, regions, strict=True)
-        ]
-        vectors = pad_sequence(rows, batch_first=True).to(self.device)  # (B, 1 + K, D)
+        whole = torch.stack([item.overall.float() for item in features]).to(self.device)  # (B, D)
+        parts = pad_sequence([r.float() for r in regions], True).to(self.device)  # (B, K, D)
         if self.space is not None:
-            vectors = self.space(
-                vectors, torch.tensor([f.is_text for f in features], device=self.device)
-            )
+            is_text = torch.tensor([item.is_text for item in features], device=self.device)
+            vectors = self.space(torch.cat([whole[:, None], parts], dim=1), is_text)
+            whole, parts = vectors[:, 0], vectors[:, 1:].contiguous()
         padding = pad_sequence([torch.zeros(len(r)) for r in regions], True, -torch.inf)
-        overall = self.dropout(self.overall(vectors[:, 0]).relu())
-        values = self.dropout(self.region(vectors[:, 1:].contiguous()).relu())
+        overall = self.dropout(self.overall(whole).relu())
+        values = self.dropout(self.region(parts).relu_())
         memory = (torch.zeros_like(overall),) * 4
         return UpDownState(
             self.photo_gates(overall), values, 2 * self.key(values), padding.to(self.device), memory
@@ -165,39 +183,38 @@ class UpDown(Captioner):
         gates = cells.attention_gates(torch.cat([h_language, h_attention], dim=1)) + known
         h_attention, c_attention = _lstm(gates, c_attention)
         # tanh x = 2σ(2x) − 1, and softmax ignores the constant; σ is three times as fast.
-        query = cells.query(h_attention)[:, None]
-        match = torch.add(state.keys, query, alpha=2, out=state.scratch).sigmoid_()  # (B, K, H)
+        match = cells.match(state, cells.query(h_attention)[:, None])
         attention = (2 * (match @ self.relevance) + state.padding).softmax(dim=1)
         attended = torch.bmm(attention[:, None], state.values)[:, 0]
         gates = cells.language_gates(torch.cat([attended, h_attention, h_language], dim=1))
         state.memory = (h_attention, c_attention, *_lstm(gates, c_language))
         return attention
 
-    def _decoder(self, word_gates: Product) -> _Decoder:
+    def _decoder(self, word_gates: Product, layout: Layout) -> _Decoder:
         layers = (self.attention_gates, self.query, self.language_gates)
-        cells = _Products(*(prepared(layer.weight, layer.bias) for layer in layers))
-        return _Decoder(word_gates, cells, prepared(*self._output()))
+        attention, query, language = (layout(layer.weight, layer.bias) for layer in layers)
+        cells = _Products(attention, query, language, _match_without_gradient)
+        return _Decoder(word_gates, cells, layout(*self._output()))
 
     def freeze(self) -> Self:
         super().freeze()
         table = self.word_gates(self._embed(torch.arange(len(self.embedding), device=self.device)))
-        self._frozen = self._decoder(lambda tokens: table.index_select(0, tokens))
+        self._frozen = self._decoder(lambda tokens: table.index_select(0, tokens), halved)
         return self
 
     def start(self, features: Sequence[Features]) -> UpDownState:
         state = self._read(features)
+        state.keys = _exp(-state.keys.detach())
         state.decoder = self._frozen or self._decoder(
-            lambda tokens: self.word_gates(self._embed(tokens))
+            lambda tokens: self.word_gates(self._embed(tokens)), prepared
         )
         return state
 
     def step(self, state: UpDownState, tokens: Tensor) -> tuple[Tensor, Tensor]:
         assert state.decoder is not None
-        if state.scratch is None and not torch.is_grad_enabled():
-            state.scratch = torch.empty_like(state.keys)
         known = state.decoder.word_gates(tokens) + state.photo_gates
         attention = self._advance(state, state.decoder.cells, known)
-        scores = self._paced(state.decoder.output(state.memory[2]), torch.tensor(state.position))
+        scores = self._paced(state.decoder.output(state.memory[2]), state.position)
         state.position += 1
         return scores, attention
 
@@ -215,14 +232,12 @@ class UpDown(Captioner):
         known = self.word_gates(self._embed(inputs[order])) + state.photo_gates.index_select(
             0, rows
         )
-        layers = (self.query, self.language_gates)
-        cells = _Products(
-            Recurrent(self.attention_gates.weight, known, sizes),
-            *(
-                Recurrent(layer.weight, layer.bias.expand(len(order), -1), sizes)
-                for layer in layers
-            ),
+        query, language = (
+            Recurrent(layer.weight, layer.bias.expand(len(order), -1), sizes)
+            for layer in (self.query, self.language_gates)
         )
+        attention = Recurrent(self.attention_gates.weight, known, sizes)
+        cells = _Products(attention, query, language, _match)
         outputs = []
         for size in sizes:
             if size < len(state.padding):

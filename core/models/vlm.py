@@ -21,6 +21,7 @@ from core.errors import ParacapError
 from core.models import hub
 from core.models.base import Captioner
 from core.models.llama import LlamaDecoder, LlamaState
+from core.models.products import Layout, halved, prepared
 
 _UNWANTED = re.compile(r"[\n\r\t*#`|]")  # lists and Markdown are no part of a paragraph
 
@@ -109,9 +110,12 @@ class Vlm(Captioner):
         embedded[:, self.prompt == self._image_token] = photos.to(embedded)
         return embedded
 
+    def _decoder(self, layout: Layout) -> LlamaDecoder:
+        return LlamaDecoder(self.language, self.head.weight, self.banned, layout)
+
     def freeze(self) -> Self:
         super().freeze()
-        self._frozen = LlamaDecoder(self.language, self.head.weight, self.banned)
+        self._frozen = self._decoder(halved)
         # The decoder has its own copy of these, and a frozen model never calls `score`.
         for name, weight in self.named_parameters():
             if ".base_layer." in name or (weight is self.head.weight and name.startswith("head")):
@@ -119,7 +123,7 @@ class Vlm(Captioner):
         return self
 
     def start(self, features: Sequence[Features]) -> LlamaState:
-        decoder = self._frozen or LlamaDecoder(self.language, self.head.weight, self.banned)
+        decoder = self._frozen or self._decoder(prepared)
         return decoder.prefill(self._embed_prompt(features))
 
     def step(self, state: LlamaState, tokens: Tensor) -> tuple[Tensor, None]:

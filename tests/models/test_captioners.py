@@ -25,6 +25,7 @@ def test_updown_scores_a_ragged_batch_as_it_steps_each_item(options):
     model, features = tiny_updown(**options), random_features(4)
     if model.config.paced:
         model.pace.data.normal_(std=0.01)
+    model.half().float()  # as from a checkpoint, so that freezing must lose nothing
     scores = model.score(features, SEQUENCES)
     for _ in range(2):
         torch.testing.assert_close(
@@ -33,6 +34,15 @@ def test_updown_scores_a_ragged_batch_as_it_steps_each_item(options):
         )
         model.freeze()
     assert scores[:, 1].isneginf().all()
+
+
+def test_updown_steps_as_it_scores_when_attention_saturates():
+    model, features = tiny_updown(), random_features(1)
+    with torch.no_grad():
+        model.key.bias[:2], model.query.bias[:2] = torch.tensor([[90, -90], [-60, 60]])
+    torch.testing.assert_close(
+        stepped(model, features[0], SEQUENCES[1]), model.score(features, SEQUENCES[1:2])
+    )
 
 
 def gradients(model):
@@ -85,3 +95,6 @@ def test_the_fast_vlm_decoder_gives_transformers_scores(tiny_vlm):
     assert {name for name, weight in model.named_parameters() if weight.requires_grad} == set(
         model.own_weights()
     )
+    model.freeze()  # rounds the merged weights to half precision
+    frozen = torch.cat([stepped(model, *pair) for pair in zip(photos, sequences, strict=True)])
+    torch.testing.assert_close(frozen, expected, atol=0.05, rtol=0)
