@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import json
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from typing import Any
 
 from benchmarks import ratios
@@ -23,7 +25,8 @@ def main() -> int:
     for name in args.names or ratios.ALL:
         print(f"{name}…", file=sys.stderr)
         measure, target = ratios.ALL[name]
-        ours, theirs, yardstick = measure(pick_device(args.device))
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # no row affects the next
+            ours, theirs, yardstick = fresh.submit(measure, pick_device(args.device)).result()
         rows.append(
             {
                 "name": name,
@@ -47,4 +50,5 @@ def main() -> int:
     return int(any(row["ratio"] < row["target"] for row in rows))
 
 
-raise SystemExit(main())
+if __name__ == "__main__":
+    raise SystemExit(main())

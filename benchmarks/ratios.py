@@ -15,6 +15,7 @@ from core.data.photos import load_photo
 from core.data.text import sentences, words
 from core.decoding.choosers import Greedy, Sampler
 from core.decoding.search import Filters, search
+from core.devices import keep_freed_memory
 from core.evaluation.cider import CiderD
 from core.models import hub
 from core.models.encoders import BOTTOM_UP, load_encoder
@@ -27,9 +28,9 @@ from core.selection.results import Pool, Sentence
 from core.selection.vectors import default_vectors
 from core.selection.wmd import WordMover
 from core.settings import Settings
+from core.training.likelihood import token_log_probs
 from core.training.loop import make_optimiser
 from core.training.settings import LoopSettings
-from core.training.xe import token_log_probs
 from workbench.examples import examples
 
 Timing = tuple[float, float, str]  # our seconds, the yardstick's, and what it is
@@ -60,7 +61,7 @@ def _against_product(work: Callable[[], object], passes: int, device: torch.devi
     """The yardstick's seconds are what the work would take at the matrix product's rate."""
     a, b, out = torch.randn(3, 2048, 2048, device=device)
     work(), torch.mm(a, b, out=out)
-    ours, product = _in_turns(work, lambda: torch.mm(a, b, out=out), 7, device)
+    ours, product = _in_turns(work, lambda: torch.mm(a, b, out=out), 15, device)
     rate = 2 * 2048**3 / product
     return (
         ours,
@@ -78,6 +79,7 @@ def _paper_size(device: torch.device) -> tuple[UpDown, list[Features]]:
 
 
 def xe_step(device: torch.device) -> Timing:
+    keep_freed_memory()  # as `paracap train` does
     model, features = _paper_size(device)
     targets = torch.randint(2, VOCABULARY, (BATCH, TOKENS))
     with torch.no_grad():
@@ -105,15 +107,13 @@ def xe_step(device: torch.device) -> Timing:
 
 def greedy_batch(device: torch.device) -> Timing:
     model, features = _paper_size(device)
-    model.freeze()
+    model.half().float().eval()  # as from a checkpoint
     filters = Filters(alpha=2, min_tokens=TOKENS, max_tokens=TOKENS)
-    together, alone = (
-        search(model, features, Greedy(), filters),
-        search(model, features[:1], Greedy(), filters),
-    )
+    plain = [search(model, [item], Greedy(), filters)[0].tokens for item in features[:3]]
+    written = [h.tokens for h in search(model.freeze(), features, Greedy(), filters)]
     _agree(
-        together[0].tokens == alone[0].tokens and all(len(h.tokens) == TOKENS for h in together),
-        "a batch and its first item",
+        written[:3] == plain and {len(tokens) for tokens in written} == {TOKENS},
+        "the batch, and its first items alone with float32 weights",
     )
     return _against_product(lambda: search(model, features, Greedy(), filters), 2, device)
 

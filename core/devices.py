@@ -1,8 +1,10 @@
-"""The device, chosen at run time."""
+"""The device, chosen at run time, and its memory."""
 
 from __future__ import annotations
 
+import ctypes
 import os
+import platform
 
 import torch
 
@@ -24,3 +26,14 @@ def pick_device(name: str | None = None) -> torch.device:
     if kind != "cuda" and kind in usable:
         return torch.device(kind)
     raise SettingError(f"device {name!r} is not available; this machine has {', '.join(usable)}")
+
+
+def keep_freed_memory() -> None:
+    """For the rest of this process, reuse large blocks of the CPU's memory as torch does a GPU's.
+
+    glibc hands them back to the system, and each training step then pays again for every page.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # see mallopt(3)
+        ctypes.CDLL(None).mallopt(trim_threshold, -1)
+        ctypes.CDLL(None).mallopt(mmap_max, 0)

@@ -6,12 +6,13 @@ from typing import Any
 from core.cli import INTERRUPTED
 from core.cli.console import progress_bars, say, say_record
 from core.cli.parser import given
-from core.devices import pick_device
+from core.devices import keep_freed_memory, pick_device
 from core.training.settings import TASKS
 from core.training.tasks import train
 
 
 def run(args: Namespace) -> int:
+    keep_freed_memory()
     with progress_bars() as progress:
 
         def listen(record: dict[str, Any]) -> None:

@@ -23,9 +23,10 @@ from core.errors import SettingError
 from core.evaluation.cider import SIGMA, CiderD
 from core.models.base import Captioner
 from core.training.corpus import Corpus
+from core.training.likelihood import token_log_probs
 from core.training.objective import Moment, Objective, Validation
 from core.training.settings import ScstSettings
-from core.training.xe import CrossEntropy, token_log_probs
+from core.training.xe import CrossEntropy
 
 END = "<end>"
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from statistics import fmean
 
-import torch
 from torch import Tensor
 
 from core.data.dataset import text_key
@@ -19,6 +18,7 @@ from core.models.updown import UpDown, UpDownConfig
 from core.models.vocabulary import Vocabulary
 from core.settings import Settings
 from core.training.corpus import Corpus
+from core.training.likelihood import token_log_probs
 from core.training.objective import Moment, Objective, Validation
 from core.training.settings import XeSettings
 
@@ -47,17 +47,6 @@ def new_updown(corpus: Corpus, settings: XeSettings) -> UpDown:
         photos = [corpus.cache[item.key] for item in corpus.photos[:_MEAN_PHOTOS]]
         model.space.fit(photos, texts)
     return model
-
-
-def token_log_probs(scores: Tensor, sequences: Sequence[Sequence[int]]) -> Tensor:
-    """(N,) from scores (N, V). A token that the model may not write, the unknown word, counts 0."""
-    targets = torch.tensor(
-        [token for sequence in sequences for token in sequence], device=scores.device
-    )
-    targets = targets.masked_fill(
-        scores.detach().gather(1, targets[:, None])[:, 0].isneginf(), -100
-    )
-    return -torch.nn.functional.cross_entropy(scores.float(), targets, reduction="none")
 
 
 class CrossEntropy(Objective):
