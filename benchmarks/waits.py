@@ -25,6 +25,15 @@ from workbench.examples import examples
 
 PARACAP = [sys.executable, "-m", "core"]
 _TEXT = "document.querySelector('{}')?.textContent"
+# An observer, since polling would take CPU time from the work that it waits for.
+_WATCH = """(selector) => {
+  const text = () => document.querySelector(selector)?.textContent, before = text();
+  window.changed = new Promise((resolve, reject) => {
+    setTimeout(() => reject(`${selector} did not change`), 120000);
+    new MutationObserver((_, observer) => text() && text() !== before && resolve(observer.disconnect()))
+      .observe(document.body, {subtree: true, childList: true, characterData: true});
+  });
+}"""
 _SETTLE = 2500  # milliseconds for the later panels, so that one wait does not run into the next
 
 
@@ -35,14 +44,8 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def until_changed(page: Page, selector: str, act: Callable[[], object]) -> float:
-    text = _TEXT.format(selector)
-    before = page.evaluate(text)
-
-    def act_and_wait() -> None:
-        act()
-        page.wait_for_function(f"before => {text} && {text} !== before", arg=before, polling=5)
-
-    return seconds(act_and_wait)
+    page.evaluate(_WATCH, selector)
+    return seconds(lambda: (act(), page.evaluate("window.changed")))
 
 
 def slider(page: Page, name: str, values: list[float]) -> float:
@@ -121,6 +124,7 @@ def main() -> None:
         with serving("updown", page) as server:
             rated = ".pc-won[data-why*=RS]"
             page.locator(rated).first.wait_for()
+            page.wait_for_timeout(_SETTLE)
             report("threshold slider", slider(page, "threshold", [2.5, 1, 3, 2.4, 2.25]))
             report("MML slider", slider(page, "mml", [9, 5, 11, 7, 3]))
             report("α slider, updown", slider(page, "alpha", [1, 3, 0.5, 4, 6]))

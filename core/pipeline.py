@@ -17,12 +17,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from cachetools import LRUCache
 
 from core.data.photos import PhotoSource, load_photo
-from core.decoding.choosers import Beams, Chooser, Greedy, Sampler
 from core.decoding.paragraph import Paragraph, Word
-from core.decoding.search import Filters, search
+from core.decoding.writer import Request, Writer
 from core.devices import pick_device
 from core.errors import ParacapError, SettingError
 from core.models.base import Captioner
@@ -76,73 +74,12 @@ class Caption:
         }
 
 
-@dataclass(frozen=True)
-class _Request:
-    """The settings that search reads, and no others."""
-
-    filters: Filters
-    beams: int = 0
-    samples: int = 0
-    seed: int = 0
-    top_p: float = 1.0
-
-    @classmethod
-    def of(cls, settings: Settings) -> _Request:
-        filters = Filters(settings.alpha, 1.0, max(settings.min_tokens, 1), settings.max_tokens)
-        if settings.method in ("greedy", "beam"):
-            return cls(filters, beams=settings.beams if settings.method == "beam" else 0)
-        samples = settings.candidates if settings.method in SELECTORS else 1
-        return cls(
-            replace(filters, temperature=settings.temperature),
-            0,
-            samples,
-            settings.seed,
-            settings.top_p,
-        )
-
-    def chooser(self, photos: int, end: int) -> Chooser:
-        if self.samples:
-            seeds = [(self.seed, sample) for sample in range(self.samples)] * photos
-            return Sampler(seeds, self.filters.max_tokens, self.top_p)
-        return Beams(self.beams, end) if self.beams else Greedy()
-
-
-class _Writer:
-    """A loaded captioner and its recent paragraphs, shared by all pipelines that name it."""
-
-    def __init__(self, model: Captioner) -> None:
-        self.model, self._busy, self._lock = model, threading.Lock(), threading.Lock()
-        self._written: LRUCache[tuple[str, _Request], tuple[Paragraph, ...]] = LRUCache(20_000, len)
-
-    def write(
-        self, subjects: Sequence[Subject], request: _Request, on_text: Callable[[str], None] | None
-    ) -> list[tuple[Paragraph, ...]]:
-        with self._lock:
-            found = {s.digest: self._written.get((s.digest, request), ()) for s in subjects}
-        if new := list({s.digest: s for s in subjects if not found[s.digest]}.values()):
-            model, copies = self.model, request.samples or 1
-            features = [subject.features(model.encoder) for subject in new]
-            on_step = (lambda tokens: on_text(model.text(tokens))) if on_text else None
-            with self._busy:
-                chooser = request.chooser(len(new), model.end)
-                written = search(model, features, chooser, request.filters, copies, True, on_step)
-                paragraphs = tuple(Paragraph.of(model, hypothesis) for hypothesis in written)
-            with self._lock:
-                for index, subject in enumerate(new):
-                    own = paragraphs[index * copies : (index + 1) * copies]
-                    found[subject.digest] = self._written[subject.digest, request] = own
-        return [found[subject.digest] for subject in subjects]
-
-    def has(self, subject: Subject, request: _Request) -> bool:
-        return (subject.digest, request) in self._written
-
-
 _loading = threading.Lock()
 
 
 @lru_cache(maxsize=4)
-def _writer(revision: Revision, device: torch.device) -> _Writer:
-    return _Writer(load_model(revision.folder, Captioner, device).freeze())  # type: ignore[type-abstract]
+def _writer(revision: Revision, device: torch.device) -> Writer:
+    return Writer(load_model(revision.folder, Captioner, device).freeze())  # type: ignore[type-abstract]
 
 
 class Pipeline:
@@ -168,31 +105,36 @@ class Pipeline:
         self, subject: Subject, settings: Settings, on_text: Callable[[str], None] | None = None
     ) -> Caption:
         """`on_text` hears one paragraph as it grows, and may raise to cancel."""
-        [candidates] = self._writer.write([subject], _Request.of(settings), on_text)
+        [candidates] = self._writer.write([subject], [Request.of(settings)], on_text).values()
         if settings.method not in SELECTORS:
             return Caption(candidates[0].text, settings, subject.name, self.name, None, candidates)
         selection = load_judge(self.device).choose([c.text for c in candidates], settings, subject)
         return Caption(selection.text, settings, subject.name, self.name, selection, candidates)
 
+    def write_ahead(
+        self, subject: Subject, variants: Sequence[Settings], on_text: Callable[[str], None]
+    ) -> None:
+        """Fill the cache for several calls of `run`, in one search where the settings allow it."""
+        self._writer.write([subject], [Request.of(settings) for settings in variants], on_text)
+
     def search_identity(self, settings: Settings) -> str:
         """All that a photo's candidates depend on, as a key for caches on disk."""
-        return f"{weights_digest(self.revision)} {_Request.of(settings)}"
+        return f"{weights_digest(self.revision)} {Request.of(settings).identity}"
 
     def is_written(self, subject: Subject, settings: Settings) -> bool:
         """Whether `run` would find its candidates in the cache."""
-        return self._writer.has(subject, _Request.of(settings))
+        return self._writer.has(subject, Request.of(settings))
 
     def batched(
         self, subjects: Sequence[Subject], settings: Settings, progress: Progress = silent
     ) -> Iterator[tuple[Subject, list[str]]]:
         """Each subject with its candidates' text. Several photos share a search, which is faster."""
-        request = _Request.of(settings)
+        request = Request.of(settings)
         size = max(_ROWS // (request.samples or request.beams or 1), 1)
         for batch in batches(subjects, min(size, 16), "Captioning", progress):
-            for subject, written in zip(
-                batch, self._writer.write(batch, request, None), strict=True
-            ):
-                yield subject, [paragraph.text for paragraph in written]
+            written = self._writer.write(batch, [request])
+            for subject in batch:
+                yield subject, [paragraph.text for paragraph in written[subject.digest, request]]
 
     def run_many(
         self, subjects: Sequence[Subject], settings: Settings, progress: Progress = silent

@@ -17,6 +17,7 @@ from core.data.photos import Photo, PhotoSource, load_photo
 from core.models.encoders import load_encoder, load_siglip
 
 _encoding = threading.RLock()
+_looking = threading.Lock()  # so that features which are known never wait for an encoder
 _recent: LRUCache[tuple[str, str], Features] = LRUCache(1024)
 
 
@@ -53,11 +54,18 @@ class PhotoSubject:
         return cls(photo.name, photo.digest, photo, device)
 
     def features(self, encoder: str) -> Features:
-        with _encoding:
-            if (key := (self.digest, encoder)) not in _recent:
-                image = load_photo(self.source, self.name).image
-                _recent[key] = load_encoder(encoder, self.device).encode(image)
-            return _recent[key]
+        if (known := self._known(encoder)) is None:
+            with _encoding:
+                if (known := self._known(encoder)) is None:
+                    image = load_photo(self.source, self.name).image
+                    known = load_encoder(encoder, self.device).encode(image)
+                    with _looking:
+                        _recent[self.digest, encoder] = known
+        return known
+
+    def _known(self, encoder: str) -> Features | None:
+        with _looking:
+            return _recent.get((self.digest, encoder))
 
     def text_vector(self, sentence: str, encoder: str) -> Tensor:
         return _text_vector(sentence, encoder, self.device)

@@ -6,11 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from core import Pipeline, Settings, pipeline
+from core.data.photos import load_photo
 from core.data.text import repeated_trigrams, words
+from core.decoding import writer
 from core.errors import SettingError
 from core.models.encoders import SiglipEncoder
 from core.models.language import LanguageDiscriminator
 from core.settings import METHODS, resolve
+from core.subjects import PhotoSubject
 from tests.support import ball_photo, needs_gpu
 from workbench.examples import examples
 
@@ -45,7 +48,7 @@ def test_each_setting_recomputes_only_its_own_stage(updown, monkeypatch):
     calls = Counter()
     for owner, name in (
         (SiglipEncoder, "encode"),
-        (pipeline, "search"),
+        (writer, "search"),
         (LanguageDiscriminator, "rate"),
     ):
         real = getattr(owner, name)
@@ -58,6 +61,35 @@ def test_each_setting_recomputes_only_its_own_stage(updown, monkeypatch):
     assert calls == {"encode": 1, "search": 1, "rate": 1}
     updown.caption(photo, method="select", alpha=9)
     assert calls == {"encode": 1, "search": 2, "rate": 2}
+
+
+def test_writing_ahead_shares_a_search_and_changes_no_paragraph(updown, monkeypatch):
+    subject = PhotoSubject.of(load_photo(PHOTO), updown.device)
+    variants = [
+        updown.settings(**changes)
+        for changes in (
+            {"method": "greedy", "alpha": 0},
+            {"method": "select", "candidates": 3},
+            {"method": "beam"},
+            {"method": "sample", "alpha": 5, "seed": 3},
+            {"method": "greedy", "max_tokens": 9},
+        )
+    ]
+    updown._writer._written.clear()
+    alone = [updown.run(subject, settings).text for settings in variants]
+    updown._writer._written.clear()
+    searches, real = [], writer.search
+    monkeypatch.setattr(writer, "search", lambda *given: searches.append(given[4]) or real(*given))
+    updown.write_ahead(subject, variants, lambda text: None)
+    assert [updown.run(subject, settings).text for settings in variants] == alone
+    assert searches == [5, 1, 1]
+
+
+def test_stored_candidates_keep_their_name(updown):
+    assert updown.search_identity(Settings()).partition(" ")[2] == (
+        "_Request(filters=Filters(alpha=2.0, temperature=1.0, min_tokens=1, max_tokens=175), "
+        "beams=0, samples=10, seed=0, top_p=1.0)"
+    )
 
 
 def test_more_candidates_keep_the_first_and_a_seed_changes_them(updown):

@@ -30,11 +30,17 @@ class Greedy:
 
 
 class Sampler:
-    """Each paragraph has its own stream of random numbers, so its batch does not change it."""
+    """Each paragraph has its own stream of random numbers, so its batch does not change it.
 
-    def __init__(self, seeds: Sequence[Sequence[int]], steps: int, top_p: float = 1.0) -> None:
-        draws = [np.random.default_rng(seed).random(steps, dtype=np.float32) for seed in seeds]
+    A paragraph whose seed is None is greedy.
+    """
+
+    def __init__(
+        self, seeds: Sequence[Sequence[int] | None], steps: int, top_p: float = 1.0
+    ) -> None:
+        draws = [np.random.default_rng(seed or 0).random(steps, dtype=np.float32) for seed in seeds]
         self._draws, self._top_p = torch.from_numpy(np.stack(draws)), top_p
+        self._greedy = torch.tensor([seed is None for seed in seeds]) if None in seeds else None
 
     def __call__(
         self, log_probs: Tensor, totals: Tensor, owners: Tensor, step: int
@@ -49,7 +55,11 @@ class Sampler:
         running = probs.cumsum(1)
         self._draws = self._draws.to(running.device)
         points = (1 - self._draws[owners, step, None]) * running[:, -1:]  # above 0, so p > 0
-        return None, torch.searchsorted(running, points)[:, 0]
+        tokens = torch.searchsorted(running, points)[:, 0]
+        if self._greedy is not None:
+            self._greedy = self._greedy.to(running.device)
+            tokens = torch.where(self._greedy[owners], log_probs.max(dim=1).indices, tokens)
+        return None, tokens
 
 
 class Beams:

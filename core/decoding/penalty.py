@@ -11,9 +11,12 @@ import torch
 from torch import Tensor
 
 
-def penalise(scores: Tensor, history: Tensor, alpha: float) -> Tensor:
-    """Scores (B, V) of the token after `history` (B, T). The argument stays as it was."""
-    if alpha == 0 or history.shape[1] < 3:
+def penalise(scores: Tensor, history: Tensor, alpha: float | Tensor) -> Tensor:
+    """Scores (B, V) of the token after `history` (B, T), with one α or one for each row (B, 1).
+
+    The argument stays as it was.
+    """
+    if history.shape[1] < 3:
         return scores
     same_start = (history[:, :-2] == history[:, -2:-1]) & (history[:, 1:-1] == history[:, -1:])
     return scores.scatter_add(1, history[:, 2:], same_start.to(scores.dtype) * -alpha)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import torch
 from torch import Tensor
@@ -23,6 +24,10 @@ class Filters:
     min_tokens: int = 0
     max_tokens: int = 175
 
+    @property
+    def lengths(self) -> tuple[int, int]:
+        return self.min_tokens, self.max_tokens
+
 
 @dataclass(frozen=True)
 class Hypothesis:
@@ -31,9 +36,7 @@ class Hypothesis:
     # Only when traced:
     attention: Tensor | None = field(default=None, compare=False)  # (T, K)
     displaced: tuple[int, ...] = ()  # the model's favourite where the penalty unseated it, or -1
-    margins: tuple[
-        float, ...
-    ] = ()  # that favourite's lead over the written token, before the penalty
+    margins: tuple[float, ...] = ()  # its lead over the written token, before the penalty
 
 
 def _trace(
@@ -64,65 +67,69 @@ def _survivors(done: Tensor) -> Tensor:
     return rows
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def search(
     model: Captioner,
     features: Sequence[Features],
     chooser: Chooser,
-    filters: Filters,
+    filters: Filters | Sequence[Filters],
     copies: int = 1,
     trace: bool = False,
     on_step: Callable[[list[int]], None] | None = None,
 ) -> list[Hypothesis]:
     """Write `copies` paragraphs for each photo, photo by photo.
 
-    Of a paragraph's beams, the one with the best log-probability per token wins. `on_step` hears
-    the first unfinished row's tokens.
+    The copies may each have their own filters, if those agree on the lengths. Of a paragraph's
+    beams, the one with the best log-probability per token wins. `on_step` hears the first
+    unfinished row's tokens.
     """
+    each = [filters] * copies if isinstance(filters, Filters) else filters
+    [(min_tokens, max_tokens)] = {own.lengths for own in each}
+    is_penalised, is_tempered = any(f.alpha for f in each), any(f.temperature != 1 for f in each)
+    dials = torch.tensor([[[f.alpha], [f.temperature]] for f in each], device=model.device).float()
+
     owners = torch.arange(len(features) * copies, device=model.device)
     state = model.start(features)
     if copies > 1:
         state = state.take(owners // copies)
+    alphas, temperatures = dials[owners % copies].unbind(1)  # each (B, 1)
     tokens = torch.full_like(owners, model.first)
     totals = torch.zeros(len(owners), device=model.device)
     record = {"tokens": owners.new_empty(len(owners), 0)}  # each (B, T, ...)
     ended: list[list[Hypothesis]] = [[] for _ in owners]
 
-    for step in range(filters.max_tokens):
+    for step in range(max_tokens):
         raw, attention = model.step(state, tokens)
-        if step < filters.min_tokens:
+        if step < min_tokens:
             raw = raw.index_fill(1, tokens.new_tensor([model.end]), -torch.inf)
-        scores = penalise(raw, record["tokens"], filters.alpha)
-        log_probs = (
-            scores if filters.temperature == 1 else scores / filters.temperature
-        ).log_softmax(1)
+        scores = penalise(raw, record["tokens"], alphas) if is_penalised else raw
+        log_probs = (scores / temperatures if is_tempered else scores).log_softmax(1)
         parents, tokens = chooser(log_probs, totals, owners, step)
-        rows = slice(None) if parents is None else parents
-        owners, totals = (
-            owners[rows],
-            totals[rows] + log_probs[rows].gather(1, tokens[:, None])[:, 0],
-        )
-
-        news = {"tokens": tokens}
-        if trace:
-            news |= _trace(
-                raw[rows], scores[rows], tokens, None if attention is None else attention[rows]
+        if parents is not None:
+            raw, scores, log_probs, owners, totals = (
+                values[parents] for values in (raw, scores, log_probs, owners, totals)
             )
+            attention = None if attention is None else attention[parents]
+            record = {name: values[parents] for name, values in record.items()}
+        totals = totals + log_probs.gather(1, tokens[:, None])[:, 0]
+
+        news = {"tokens": tokens} | (_trace(raw, scores, tokens, attention) if trace else {})
         record = {
-            name: torch.cat([record[name][rows], new[:, None]], dim=1) if step else new[:, None]
+            name: torch.cat([record[name], new[:, None]], dim=1) if step else new[:, None]
             for name, new in news.items()
         }
         if on_step:
             on_step(record["tokens"][0].tolist())
 
-        done = (tokens == model.end) | (step + 1 == filters.max_tokens)
-        for row in done.nonzero()[:, 0].tolist():
+        done = [token == model.end or step + 1 == max_tokens for token in tokens.tolist()]
+        for row in compress(range(len(done)), done):
             ended[owners[row]].append(_hypothesis(record, row, float(totals[row])))
-        if done.all():
+        if all(done):
             break
-        if done.any() or parents is not None:
-            going = _survivors(done)
+        if any(done) or parents is not None:
+            going = _survivors(torch.tensor(done, device=model.device))
             state = state.take(going if parents is None else parents[going])
             tokens, owners, totals = tokens[going], owners[going], totals[going]
+            alphas, temperatures = dials[owners % copies].unbind(1)
             record = {name: values[going] for name, values in record.items()}
     return [max(beams, key=lambda beam: beam.log_prob / len(beam.tokens)) for beams in ended]

@@ -64,6 +64,11 @@ class Captioner(Model, ABC):
     def encoder(self) -> str:
         return str(self.config.encoder)
 
+    @property
+    def lexicon(self) -> Sequence[str]:
+        """All the words that it can write, if they are a closed list."""
+        return ()
+
     def check(self, features: Sequence[Features]) -> None:
         if other := {item.encoder for item in features} - {self.encoder}:
             raise ParacapError(f"this model reads features of {self.encoder}, not of {other.pop()}")

@@ -81,10 +81,16 @@ class LanguageDiscriminator(Model):
 
     @torch.no_grad()
     def rate_words(self, sentences: Sequence[Sequence[str]]) -> list[float]:
-        scores: list[float] = []
-        for start in range(0, len(sentences), 128):
-            scores += self.verdict(self(sentences[start : start + 128])).sigmoid().tolist()
-        return scores
+        """Sentences of like length share a batch, since padding costs as much as words."""
+        known = sorted({word for sentence in sentences for word in sentence})
+        load_word_encoder(self.config.word_model, self.device).encode(known)  # all in one pass
+        order = sorted(range(len(sentences)), key=lambda place: len(sentences[place]))
+        scores: dict[int, float] = {}
+        for start in range(0, len(order), 32):
+            places = order[start : start + 32]
+            verdicts = self.verdict(self([sentences[place] for place in places]))
+            scores.update(zip(places, verdicts.sigmoid().tolist(), strict=True))
+        return [scores[place] for place in range(len(sentences))]
 
     def rate(self, sentences: Sequence[str]) -> list[float]:
         """LS of each sentence, from 0 to 1."""

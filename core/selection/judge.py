@@ -17,6 +17,7 @@ from core.errors import ParacapError, SettingError
 from core.models.checkpoint import Revision, load_model, revision_of
 from core.models.language import LanguageDiscriminator
 from core.models.relatedness import RelatednessScorer
+from core.progress import Progress, batches, silent, tracked
 from core.selection.consensus import consensus
 from core.selection.paper import select
 from core.selection.results import Pool, Relatedness, ScoredSentence, Selection, Sentence
@@ -95,6 +96,12 @@ class Judge:
                 )
             return self._pools[key]
 
+    def look_up(self, words: Sequence[str], progress: Progress = silent) -> None:
+        """Compute these words' default vectors now, so that no later pool waits for them."""
+        for chunk in batches(words, 64, "Looking up words", progress):
+            with self._lock:
+                default_vectors(self._device)(chunk)
+
     def relatedness(self, subject: Subject, settings: Settings) -> Relatedness:
         with self._lock:
             scorer = _scorer(revision_of(settings.scorer), self._device)
@@ -116,13 +123,18 @@ class Judge:
         return selector(self.pool(paragraphs, settings), settings, relatedness)
 
     def with_relatedness(
-        self, selection: Selection, subject: Subject, settings: Settings
+        self,
+        selection: Selection,
+        subject: Subject,
+        settings: Settings,
+        progress: Progress = silent,
     ) -> Selection:
         """The same selection, with the RS of its chosen sentences even if RS had no say."""
         rate = self.relatedness(subject, settings)
+        rs = {row.text: rate(row.text) for row in tracked(selection.chosen, "Rating", progress)}
 
         def rated(rows: Sequence[ScoredSentence]) -> tuple[ScoredSentence, ...]:
-            return tuple(replace(row, rs=rate(row.text)) if row.selected else row for row in rows)
+            return tuple(replace(row, rs=rs[row.text]) if row.selected else row for row in rows)
 
         return replace(
             selection, chosen=rated(selection.chosen), sentences=rated(selection.sentences)

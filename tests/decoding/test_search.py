@@ -84,6 +84,21 @@ def test_a_batch_equals_its_items_alone(chooser):
         torch.testing.assert_close(own.attention.sum(1), torch.ones(len(own.tokens)))
 
 
+def test_copies_with_their_own_filters_equal_their_own_searches():
+    model, features = tiny_updown(), random_features(2)
+    rows = [(0, 1, None), (3, 1, None), (3, 0.3, (7, 0)), (0, 2, (7, 1))]
+    filters = [Filters(alpha, temperature, 12, 40) for alpha, temperature, _ in rows]
+    seeds = [seed for *_, seed in rows]
+    together = search(model, features, Sampler(seeds * 2, 40), filters, copies=4, trace=True)
+    alone = [
+        search(model, [photo], Sampler([seed], 40) if seed else Greedy(), own, trace=True)[0]
+        for photo in features
+        for seed, own in zip(seeds, filters, strict=True)
+    ]
+    assert [(h.tokens, h.displaced) for h in together] == [(h.tokens, h.displaced) for h in alone]
+    assert len({h.tokens for h in alone[:4]}) == 4
+
+
 def test_beam_search_finds_what_greedy_misses():
     model = Bigram([[0, 0.6, 0.4, 0], [0.4, 0, 0.3, 0.3], [1, 0, 0, 0], [1, 0, 0, 0]])
     assert search(model, [None], Greedy(), Filters())[0].tokens == (1, 0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -15,12 +15,11 @@ from core.data.photos import Photo, load_photo
 from core.errors import ParacapError, SettingError
 from core.settings import METHODS, Settings
 from workbench.caption import views
-from workbench.caption.stages import Show, Stages, updates
+from workbench.caption.stages import PANELS, Show, Stages, alone, updates
 from workbench.context import context
 from workbench.examples import examples
 from workbench.look import LABELS, SLIDERS, data_address, navigation
 
-_PANELS = ("headline", "comparison", "grid", "table")
 _SEARCH = ("alpha", "candidates", "temperature")
 _FILE_SETTINGS = ("language", "scorer", "vectors")
 _QUIET: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
@@ -40,6 +39,7 @@ class Visit:
     problem: str = ""
     wanted: tuple[Any, ...] = ()  # what the controls last asked of search
     shown: tuple[str, ...] = ()  # the photo and the model of the last whole result
+    unfinished: Stages | None = None  # the result on show, whose later stage may be to come
 
 
 def _read_upload(upload: Any) -> Photo:
@@ -106,31 +106,41 @@ def _note_wish(visit: Visit, mark: str, model: str, method: str, *values: float)
     visit.wanted = (mark, model, *(changes[name] for name in _SEARCH))
 
 
+def _panels(work: Callable[[Show], None], is_wanted: Callable[[], bool]) -> Iterator[list[Any]]:
+    try:
+        for update in updates(work, is_wanted):
+            yield [update.get(panel, gr.skip()) for panel in PANELS]
+    except ParacapError as error:
+        yield list(alone(views.error(str(error))).values())
+
+
 def _refresh(
     visit: Visit, mark: str, model: str, method: str, *values: float
 ) -> Iterator[list[Any]]:
     _note_wish(visit, mark, model, method, *values)
-    wish, photo = visit.wanted, visit.photo
+    wish, photo, visit.unfinished = visit.wanted, visit.photo, None
 
     def work(show: Show) -> None:
         if photo is None:
             idle = '<p class="pc-headline pc-draft">Drop a photo, or pick an example.</p>'
-            show(
-                dict.fromkeys(_PANELS, "")
-                | {"headline": views.error(visit.problem) if visit.problem else idle}
-            )
+            show(alone(views.error(visit.problem) if visit.problem else idle))
             return
         settings = context.settings(model, method=method, **dict(zip(SLIDERS, values, strict=True)))
         if visit.shown != (photo.digest, model):
-            show(dict.fromkeys(_PANELS, "") | {"headline": views.draft("", "Reading the photo…")})
-        Stages(context.pipeline(model), photo, settings, show)()
-        visit.shown = (photo.digest, model)
+            show(alone(views.draft("", "Reading the photo…")))
+        stages = Stages(context.pipeline(model), photo, settings)
+        stages.first(show)
+        visit.shown, visit.unfinished = (photo.digest, model), stages
 
-    try:
-        for update in updates(work, lambda: visit.wanted == wish):
-            yield [update.get(panel, gr.skip()) for panel in _PANELS]
-    except ParacapError as error:
-        yield [views.error(str(error)), "", "", ""]
+    yield from _panels(work, lambda: visit.wanted == wish)
+
+
+def _finish(visit: Visit) -> Iterator[list[Any]]:
+    """An event of its own, because a control's next change waits until `_refresh` has ended."""
+    stages = visit.unfinished
+    yield from _panels(
+        stages.rest if stages else lambda show: None, lambda: visit.unfinished is stages
+    )
 
 
 def build_page() -> Any:
@@ -192,21 +202,23 @@ def build_page() -> Any:
         method.input(lambda *names: _defaults(*names)[1:], [model, method], sliders, **_QUIET)
 
         controls = [mark, model, method, *sliders]
-        live = {
-            "triggers": [control.change for control in controls],
-            "inputs": [visit, *controls],
-            "trigger_mode": "always_last",
-        }
+        live = {"inputs": [visit, *controls], "trigger_mode": "always_last", **_QUIET}
+        searching = [s for name, s in zip(SLIDERS, sliders, strict=True) if name in _SEARCH]
         gr.on(
-            fn=_note_wish, queue=False, **live, **_QUIET
-        )  # cuts short a search that is out of date
-        gr.on(fn=_refresh, outputs=panels, concurrency_limit=8, **live, **_QUIET)
+            [c.change for c in controls], _refresh, outputs=panels, concurrency_limit=8, **live
+        ).then(_finish, visit, panels, concurrency_limit=8, trigger_mode="always_last", **_QUIET)
+        # This one cuts short a search that is out of date.
+        gr.on([c.change for c in (mark, model, *searching)], _note_wish, queue=False, **live)
 
         with gr.Row(visible=False):
             inputs = [_raw(gr.File(label="photo")), gr.JSON(label="settings")]
             gr.Button().click(caption, inputs, gr.JSON(label="record"), api_name="caption")
     page.state_session_capacity = 100
-    return page.queue(max_size=200, default_concurrency_limit=4)
+    page.queue(max_size=200, default_concurrency_limit=4)
+    # Gradio looks for work 1,000 times a second and each time takes the GIL, which makes search
+    # half as slow again. No handler reports progress.
+    page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.005, 1
+    return page
 
 
 def _controls() -> tuple[Any, Any, list[Any]]:

@@ -7,16 +7,19 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from cachetools import LRUCache, cached
+
 from core.data.photos import Photo
 from core.data.text import as_sentence, sentences
 from core.pipeline import Caption, Pipeline
 from core.selection.judge import load_judge
-from core.settings import SELECTORS, Settings
+from core.settings import Settings
 from core.subjects import PhotoSubject
 from workbench.caption import views
 from workbench.look import data_address
 
-Update = dict[str, str]  # HTML by panel: headline, comparison, grid, table
+PANELS = ("headline", "comparison", "grid", "table")
+Update = dict[str, str]  # HTML by panel
 Show = Callable[[Update], None]
 
 
@@ -24,95 +27,108 @@ class Superseded(Exception):
     """The visitor has asked for something else."""
 
 
+def alone(headline: str) -> Update:
+    return dict.fromkeys(PANELS, "") | {"headline": headline}
+
+
+@cached(LRUCache(64), key=lambda photo: photo.digest, lock=threading.Lock())
+def _picture(photo: Photo) -> str:
+    return data_address(photo.image, 400)
+
+
 @dataclass(frozen=True)
 class Stages:
+    """`show` may raise Superseded. Both stages lean on the pipeline's caches."""
+
     pipeline: Pipeline
     photo: Photo
     settings: Settings
-    show: Show  # may raise Superseded
 
-    def _run(
-        self, settings: Settings, on_text: Callable[[str], Update] = lambda text: {}
-    ) -> Caption:
-        subject = PhotoSubject.of(self.photo, self.pipeline.device)
-        return self.pipeline.run(subject, settings, lambda text: self.show(on_text(text)))
+    def first(self, show: Show) -> None:
+        """The paragraph, with the panels that are ready."""
+        if not self.pipeline.model.streams:  # a few more rows cost such a model next to nothing
+            variants = [self.settings, *self._columns.values()]
+            self.pipeline.write_ahead(self._subject, variants, lambda text: show({}))
+        elif not self._is_written(self.settings):
+            self._draft(show)
+        caption = self._run(self.settings, show)
+        show(self._headline(caption) | self._comparison(show) | self._explanation(caption, show))
 
-    def _draft(self) -> None:
-        """Stream the greedy paragraph, to be read while the slower method works."""
-        self.show(
-            {"headline": views.draft("", "Reading the photo…")}
-            | dict.fromkeys(("comparison", "grid", "table"), "")
-        )
+    def rest(self, show: Show) -> None:
+        """What may come later, and must never hold up a slider: slow cards, and the doubts of RS."""
+        caption, judge = self._run(self.settings, show), load_judge(self.pipeline.device)
+        for settings in self._columns.values():
+            if not self._is_written(settings):
+                self._run(settings, show)
+                show(self._comparison(show) | self._explanation(caption, show))
+        if caption.selection and not self.settings.relatedness:
+            rated = judge.with_relatedness(
+                caption.selection, self._subject, self.settings, lambda *place: show({})
+            )
+            caption = replace(caption, selection=rated)
+            show(self._headline(caption) | self._explanation(caption, show))
+        judge.look_up(self.pipeline.model.lexicon, lambda *place: show({}))
 
-        def growing(text: str) -> Update:
-            return {
-                "headline": views.draft(
-                    " ".join(map(as_sentence, sentences(text))).rstrip("."),
-                    "Writing a first draft…",
-                )
-            }
+    @property
+    def _subject(self) -> PhotoSubject:
+        return PhotoSubject.of(self.photo, self.pipeline.device)
 
-        greedy = self._run(self._greedy(self.settings.alpha), growing)
-        doing = f"A first draft. Sampling {self.settings.candidates} paragraphs to choose from…"
-        self.show({"headline": views.draft(greedy.text, doing)})
+    @property
+    def _paper(self) -> Settings:
+        if self.settings.method == "select":
+            return self.settings
+        return replace(self.settings, method="select", relatedness=0)
+
+    @property
+    def _columns(self) -> dict[str, Settings]:
+        own = self.settings
+        return {
+            "Plain (α = 0)": self._greedy(0),
+            f"Penalised (α = {own.alpha:g})": self._greedy(own.alpha),
+            f"Selected (threshold {own.threshold:g}, MML {own.mml:g})": self._paper,
+        }
 
     def _greedy(self, alpha: float) -> Settings:
         return self.pipeline.settings(method="greedy", alpha=alpha)
 
-    def __call__(self) -> None:
-        pipeline, settings = self.pipeline, self.settings
-        subject = PhotoSubject.of(self.photo, pipeline.device)
-        paper = (
-            settings
-            if settings.method == "select"
-            else replace(settings, method="select", relatedness=0)
-        )
-        if pipeline.model.streams and not pipeline.is_written(subject, settings):
-            self._draft()
-        caption = self._run(settings)
-        boxes = subject.features(pipeline.model.encoder).boxes
-        places = (
-            None if boxes is None else [[round(edge, 3) for edge in box] for box in boxes.tolist()]
-        )
-        picture = data_address(self.photo.image, 400) if places else ""
-        update = {"headline": views.headline(caption, picture, places)}
+    def _is_written(self, settings: Settings) -> bool:
+        return self.pipeline.is_written(self._subject, settings)
 
-        columns = {
-            "Plain (α = 0)": self._greedy(0),
-            f"Penalised (α = {settings.alpha:g})": self._greedy(settings.alpha),
-            f"Selected (threshold {settings.threshold:g}, MML {settings.mml:g})": paper,
-        }
-        for own in columns.values():
-            if pipeline.model.streams and not pipeline.is_written(subject, own):
-                ready = [
-                    (t, self._run(s).text if pipeline.is_written(subject, s) else None)
-                    for t, s in columns.items()
-                ]
-                self.show(
-                    update | self._explanation(caption) | {"comparison": views.comparison(ready)}
-                )
-                self._run(own)
-        update["comparison"] = views.comparison(
-            [(title, self._run(own).text) for title, own in columns.items()]
-        )
-        self.show(
-            update
-            | self._explanation(caption if settings.method in SELECTORS else self._run(paper))
-        )
+    def _run(self, settings: Settings, show: Show) -> Caption:
+        return self.pipeline.run(self._subject, settings, lambda text: show({}))
 
-        if caption.selection and not settings.relatedness:  # RS only marks doubts, so it comes last
-            rated = load_judge(pipeline.device).with_relatedness(
-                caption.selection, subject, settings
-            )
-            caption = replace(caption, selection=rated)
-            self.show(
-                {"headline": views.headline(caption, picture, places)} | self._explanation(caption)
-            )
+    def _draft(self, show: Show) -> None:
+        """Stream the greedy paragraph, to be read while the slower method works."""
 
-    @staticmethod
-    def _explanation(caption: Caption) -> Update:
+        def growing(text: str) -> None:
+            tidy = " ".join(map(as_sentence, sentences(text))).rstrip(".")
+            show({"headline": views.draft(tidy, "Writing a first draft…")})
+
+        show(alone(views.draft("", "Reading the photo…")))
+        greedy = self.pipeline.run(self._subject, self._greedy(self.settings.alpha), growing)
+        doing = f"A first draft. Sampling {self.settings.candidates} paragraphs to choose from…"
+        show({"headline": views.draft(greedy.text, doing)})
+
+    def _headline(self, caption: Caption) -> Update:
+        boxes = self._subject.features(self.pipeline.model.encoder).boxes
+        if boxes is None:
+            return {"headline": views.headline(caption, "", None)}
+        places = [[round(edge, 3) for edge in box] for box in boxes.tolist()]
+        return {"headline": views.headline(caption, _picture(self.photo), places)}
+
+    def _comparison(self, show: Show) -> Update:
+        cards = [
+            (title, self._run(settings, show).text if self._is_written(settings) else None)
+            for title, settings in self._columns.items()
+        ]
+        return {"comparison": views.comparison(cards)}
+
+    def _explanation(self, caption: Caption, show: Show) -> Update:
+        """A method that selects nothing gets the grid of the paper's selection."""
+        if caption.selection is None and self._is_written(self._paper):
+            caption = self._run(self._paper, show)
         if caption.selection is None:
-            return {}
+            return {"grid": "", "table": ""}
         return {
             "grid": views.grid(caption.selection, caption.settings.method),
             "table": views.table(caption.selection),
@@ -146,8 +162,8 @@ def updates(work: Callable[[Show], None], is_wanted: Callable[[], bool]) -> Iter
             if isinstance(item, Exception):
                 raise item
             merged |= item
-            if shown.empty():
+            if shown.empty() and is_wanted():
                 yield merged
-        yield merged
+        yield merged if is_wanted() else {}  # Gradio sends the last one again as the event ends
     finally:
         abandoned.set()
