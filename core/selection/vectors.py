@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -29,6 +30,32 @@ def default_vectors(device: torch.device) -> WordVectors:
     return look_up
 
 
+def _text_vectors(lines: Iterable[str]) -> dict[str, NDArray[np.float32]]:
+    """gensim's reader stops at an empty line, and at GloVe's own words that hold spaces."""
+    known: dict[str, NDArray[np.float32]] = {}
+    size = promised = count = 0
+    for number, line in enumerate(lines, start=1):
+        cells = re.split(r"[ \t]+", line.strip(" \t\r\n"))
+        if cells == [""]:
+            continue
+        if not size and len(cells) == 2 and all(cell.isdecimal() for cell in cells):
+            promised, size = map(int, cells)
+            continue
+        size, count = size or len(cells) - 1, count + 1
+        word = cells[:-size]
+        try:
+            if not word or (word[1:] and re.fullmatch(r"-?\d*\.?\d+", word[-1])):
+                raise ValueError
+            known.setdefault(" ".join(word), np.array(cells[-size:], dtype=np.float32))
+        except ValueError:
+            raise ValueError(f"line {number} is not a word and {size or 'some'} numbers") from None
+    if count < promised:
+        raise ValueError(f"it ends after {count:,} of its {promised:,} words")
+    if not known:
+        raise ValueError("it is empty")
+    return known
+
+
 @lru_cache(maxsize=1)
 def file_vectors(path: Path) -> WordVectors:
     """Binary word2vec if the name has .bin, else text, with or without the line of sizes."""
@@ -36,20 +63,18 @@ def file_vectors(path: Path) -> WordVectors:
     from gensim.utils import open as open_compressed
 
     try:
-        with open_compressed(path.resolve(), "rb") as file:
-            sizes = file.readline(200).split()
-        has_sizes = len(sizes) == 2 and all(size.isdigit() for size in sizes)
-        known = KeyedVectors.load_word2vec_format(
-            str(path.resolve()),
-            binary=".bin" in path.suffixes,
-            no_header=not has_sizes,
-            encoding="utf-8-sig",
-        )
+        if ".bin" in map(str.lower, path.suffixes):
+            known = KeyedVectors.load_word2vec_format(str(path.resolve()), binary=True)
+            rows = [known.vectors]
+        else:
+            with open_compressed(path.resolve(), encoding="utf-8-sig", errors="replace") as file:
+                known = _text_vectors(file)
+            rows = list(known.values())
     except (OSError, ValueError, EOFError, TypeError, IndexError) as error:
         raise ParacapError(
             f"{path}: cannot be read as word2vec or GloVe vectors ({first_line(error)})"
         ) from error
-    if not np.isfinite(known.vectors).all():
+    if not all(np.isfinite(row).all() for row in rows):
         raise ParacapError(f"{path}: holds numbers that are not finite")
 
     def look_up(words: Sequence[str]) -> dict[str, NDArray[np.float32]]:

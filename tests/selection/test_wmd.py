@@ -85,8 +85,36 @@ def test_a_users_vectors_load_and_unknown_words_cannot_win(tmp_path, name, optio
     assert not distances[2].any()
 
 
-@pytest.mark.parametrize("content", ["", "just some words", "a 1 2\nb 1 2 3\n", "a nan 1\n"])
-def test_a_file_that_is_not_vectors_is_refused(tmp_path, content):
+@pytest.mark.parametrize(
+    "content",
+    [
+        "café 1 2\nb 3 4",
+        "\ufeff2 2\r\ncafé 1 2 \r\nb 3 4 \r\n\r\n",
+        "\ncafé\t1\t2\n  \nb 3 4\ncafé 9 9\n",
+        "café 1 2\n. . . 5 6\n\xa0 7 8\nb 3 4\n",
+        "café 1 2\rb 3 4\r",
+    ],
+)
+def test_text_vectors_as_people_save_them(tmp_path, content):
+    (tmp_path / "v.txt").write_bytes(content.encode())
+    found = file_vectors(tmp_path / "v.txt")(["café", "b", "c"])
+    assert {word: list(vector) for word, vector in found.items()} == {"café": [1, 2], "b": [3, 4]}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("word", "line 1 is not a word and some numbers"),
+        ("just some words", "line 1"),
+        ("a 1 2\nb 1 2 3\n", "line 2 is not a word and 2 numbers"),
+        ("a 1 2\nb 1\n", "line 2"),
+        ("a 0,1 0,2\n", "line 1"),
+        ("3 2\na 1 2\n", "ends after 1 of its 3 words"),
+        ("a nan 1\n", "not finite"),
+    ],
+)
+def test_a_file_that_is_not_vectors_is_refused(tmp_path, content, cause):
     (tmp_path / "v.txt").write_text(content)
-    with pytest.raises(ParacapError, match=r"v\.txt"):
+    with pytest.raises(ParacapError, match=rf"v\.txt: .*{cause}"):
         file_vectors(tmp_path / "v.txt")
