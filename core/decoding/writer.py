@@ -67,7 +67,7 @@ class Writer:
 
     def __init__(self, model: Captioner) -> None:
         self.model, self._busy, self._lock = model, threading.Lock(), threading.Lock()
-        self._written: LRUCache[Key, tuple[Paragraph, ...]] = LRUCache(20_000, len)
+        self._written: LRUCache[Key, tuple[Paragraph, ...]] = LRUCache(10_000, len)
 
     def write(
         self,

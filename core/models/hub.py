@@ -66,7 +66,10 @@ def load_model(class_name: str, name: str, device: torch.device) -> Any:
 
 
 def load_tokenizer(name: str) -> Any:
-    return _load("AutoTokenizer", name)
+    tokenizer = _load("AutoTokenizer", name)
+    for copy in ("_vocab", "_merges"):  # read only to build the backend; 200 MB for SigLIP 2
+        vars(tokenizer).pop(copy, None)
+    return tokenizer
 
 
 def load_processor(name: str) -> Any:
