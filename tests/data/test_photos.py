@@ -1,8 +1,9 @@
 import io
+import struct
 
 import numpy as np
 import pytest
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from core import limits
 from core.data.photos import expand_folders, load_photo
@@ -49,6 +50,35 @@ def test_exif_rotation_is_applied_once(tmp_path, name):
     quality = {} if name == "a.tiff" else {"quality": 95}
     CLEAN.transpose(Image.Transpose.ROTATE_90).save(tmp_path / name, exif=exif.tobytes(), **quality)
     assert gap(tmp_path / name) < 3
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_turns_as_in_pillow(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.effect_noise((5, 3), 60).convert("RGB").save(tmp_path / "a.png", exif=exif)
+    assert gap(tmp_path / "a.png", ImageOps.exif_transpose(Image.open(tmp_path / "a.png"))) == 0
+
+
+def test_damaged_or_huge_metadata_does_not_stop_a_photo(tmp_path):
+    tags = struct.pack("<HHII", 0x0112, 3, 1, 6) + struct.pack("<HHI4s", 0x011A, 2, 3, b"72")
+    mistyped = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)  # a resolution as text
+    CLEAN.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "a.png", exif=mistyped)
+    CLEAN.save(tmp_path / "b.png", exif=b"junk" * 9)
+    notes = PngImagePlugin.PngInfo()
+    notes.add_itxt("XML:com.adobe.xmp", "x" * 2**21, zip=True)
+    CLEAN.save(tmp_path / "c.png", pnginfo=notes)
+    assert [gap(tmp_path / f"{name}.png") for name in "abc"] == [0, 0, 0]
+
+
+def test_deep_grey_may_be_inverted_or_overshoot(tmp_path):
+    grey = np.asarray(CLEAN.convert("L"))
+    Image.fromarray((255 - grey).astype(np.uint16) * 257).save(
+        tmp_path / "a.tif", tiffinfo={262: 0}
+    )
+    Image.fromarray(grey.astype(np.float32) / 250).save(tmp_path / "b.tif")
+    for name in ("a.tif", "b.tif"):
+        assert gap(tmp_path / name, Image.fromarray(grey).convert("RGB")) < 2
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tiff"])
@@ -118,3 +148,10 @@ def test_folders_give_their_photos_by_name_without_litter(tmp_path):
     assert expand_folders([tmp_path]) == [
         tmp_path / name for name in ("a.png", "b.JPG", "sub/c.heic")
     ]
+
+
+def test_folders_give_photos_whose_extension_is_lost_or_spoiled(tmp_path):
+    for name in ("a", "b.jpg_large", "c.jpg.bak"):
+        CLEAN.save(tmp_path / name, "JPEG")
+    (tmp_path / "README").write_text("words")
+    assert expand_folders([tmp_path]) == [tmp_path / "a", tmp_path / "b.jpg_large"]
