@@ -15,8 +15,13 @@ T = TypeVar("T")
 
 # After "St." or "W." only one of these words shows that a sentence has ended.
 _OPENERS = frozenset("A An The There It Its He She They His Her Their This These Two Some".split())
+_SHORT = frozenset(
+    "approx ave blvd etc ft lbs no oz rd vs".split()
+)  # a sentence may go on after these
 _RUN_ON = re.compile(
-    r"(?<=[^\W\d_]{2}[.!?])(?!(?i:com|org|net|edu|gov|jpe?g|png)\b)(?=[^\W\d_]{2}|[AI]\s)"
+    r"(?<=[^\W\d_]{2}[.!?])(?<!www\.)(?!(?i:com|org|net|edu|gov|jpe?g|png|html?|pdf|co\.uk)\b|(?<=\.co\.)uk\b)"
+    r"(?=[^\W\d_]{2}|[AI]\s)"
+    rf"|(?:(?<=[\d) ][.!?])|(?<=\w[.!?][\"”]))(?=(?:{'|'.join(sorted(_OPENERS))})\s)"
 )
 _FINISHED = re.compile(r"[.!?…][\"'”’)\]]*$")
 _ATTACHED = re.compile(r" (?=[,;:!?%)]|\.(?!\d)|(?:'(?:s|re|ve|m|ll|d)|n't)\b)|(?<=\() ")
@@ -70,16 +75,22 @@ def words(text: str) -> tuple[str, ...]:
     return tuple(filter(is_word, tokens(text)))
 
 
+def _opens(token: Any) -> bool:
+    """Whether a spaCy token starts a sentence."""
+    if token.i == 0:
+        return True
+    if token.is_sent_start:
+        before = token.doc[max(token.i - 2, 0) : token.i].text.lower()
+        return token.text[0].isupper() or before.removesuffix(".") not in _SHORT
+    return token.text in _OPENERS and token.nbor(-1).text.endswith(".")
+
+
 @lru_cache(maxsize=2**12)
 def sentences(text: str) -> tuple[str, ...]:
     """The sentences that hold at least one word."""
     with _lock:
         doc = _english()(clean(text))
-    starts = [
-        token.idx
-        for token in doc
-        if token.is_sent_start or (token.text in _OPENERS and token.nbor(-1).text.endswith("."))
-    ]
+    starts = [token.idx for token in doc if _opens(token)]
     line = doc.text
     # spaCy gives an opening quote or bracket to the sentence before.
     starts = [at - 1 if line[max(at - 2, 0) : at] in (' "', " (", " “") else at for at in starts]
@@ -101,7 +112,7 @@ def as_sentence(text: str) -> str:
     """With a capital, a full stop, and no space before punctuation."""
     text = _ATTACHED.sub("", " ".join(text.split())).lstrip(",;:!? ").rstrip(",;: ")
     text = re.sub(r"(?<!\.)\.\.$", ".", text)
-    text = re.sub(r"^\W*\w", lambda start: start[0].upper(), text)
+    text = re.sub(r"^\W*\w(?![A-Z])", lambda start: start[0].upper(), text)  # but "iPhone"
     return text if _FINISHED.search(text) else text + "."
 
 

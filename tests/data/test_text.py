@@ -23,6 +23,15 @@ TYPED = st.lists(
         ("It says shop.com on it.\r\nA man\nwaits.", ["It says shop.com on it.", "A man waits."]),
         ('It is red. "Stop" is on it.', ["It is red.", '"Stop" is on it.']),
         ('It says "Stop." It is red.', ['It says "Stop."', "It is red."]),
+        (
+            "It is approx. 3 ft. tall. It is 3 ft. The end.",
+            ["It is approx. 3 ft. tall.", "It is 3 ft.", "The end."],
+        ),
+        (
+            'It is 23.The sign says "STOP."A cat waits.',
+            ["It is 23.", 'The sign says "STOP."', "A cat waits."],
+        ),
+        ("See www.shop.co.uk or index.html now.", ["See www.shop.co.uk or index.html now."]),
         (" . ! ", []),
     ],
 )
@@ -36,6 +45,7 @@ def test_sentences_end_where_people_end_them(paragraph, expected):
         (" a man 's dog , is n't big . it runs . the sky is", "A man's dog, isn't big. It runs."),
         (" a dog is", "A dog is."),
         (" he has a . the dog runs . .", "He has a. The dog runs."),
+        ("iPhone on a desk", "iPhone on a desk."),
         ("", ""),
     ],
 )
