@@ -154,6 +154,8 @@ def select(
     chosen, where = resolve({}, settings), pick_device(device)
     if isinstance(candidates, str):
         raise SettingError("candidates must be a list of paragraphs, not one string")
+    if odd := [text for text in candidates if not isinstance(text, str)]:
+        raise SettingError(f"each candidate must be text; got {odd[0]!r}")
     if chosen.method not in SELECTORS:
         raise SettingError(f"method must be one of {', '.join(SELECTORS)}; got {chosen.method!r}")
     subject = None if photo is None else PhotoSubject.of(load_photo(photo), where)

@@ -1,11 +1,13 @@
+import io
 import math
 import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from PIL import Image
 
-from core import Pipeline, Settings, pipeline
+from core import ParacapError, Pipeline, Settings, evaluate, pipeline, select
 from core.data.photos import load_photo
 from core.data.text import repeated_trigrams, words
 from core.decoding import writer
@@ -133,6 +135,17 @@ def test_a_gpu_captions(model):
 def test_a_bad_setting_is_refused_with_its_range(changes, message):
     with pytest.raises(SettingError, match=message):
         Settings().updated(changes)
+
+
+def test_the_library_refuses_what_is_not_text_or_a_whole_photo(updown):
+    with pytest.raises(ParacapError, match="got None"):
+        select(["A dog.", None])
+    with pytest.raises(ParacapError, match="image 1 is not text"):
+        evaluate({1: math.nan}, {1: "A dog."})
+    with pytest.raises(ParacapError, match="truncated"):
+        updown.caption(Image.open(io.BytesIO(PHOTO.read_bytes()[:20_000])))
+    with pytest.raises(ParacapError, match=r"one of: language$"):
+        select(["A dog."], language="nope")
 
 
 def test_a_call_wins_over_a_methods_defaults_which_win_over_the_models():

@@ -28,16 +28,17 @@ def run(args: Namespace) -> int:
     pipeline = Pipeline(args.model, args.device)
     settings = pipeline.settings(**given(args))
     sidecars = Sidecars(paths, args.overwrite) if args.sidecars else None
-    failures = 0
+    failures = captioned = 0
 
     def records() -> Iterator[dict[str, Any]]:
-        nonlocal failures
+        nonlocal failures, captioned
         for record in caption_files(
             pipeline, [(str(path), path) for path in paths], settings, progress
         ):
             try:
                 if "error" in record:
                     raise ParacapError(record["error"])
+                captioned += 1
                 if sidecars:
                     sidecars.write(record["image"], record["caption"])
             except (ParacapError, OSError) as error:
@@ -55,6 +56,10 @@ def run(args: Namespace) -> int:
                 scratch.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
             ):
                 file.writelines(chunks)
+                if not captioned and args.output.exists():
+                    raise ParacapError(
+                        f"{args.output}: kept as it was, since no photo could be read"
+                    )
         else:
             for chunk in chunks:
                 print(chunk, end="", file=sys.stdout, flush=True)

@@ -30,12 +30,21 @@ def run(args: Namespace) -> int:
         raise SettingError("give the references: --references FILE, or --data DIR")
     if given(args) and not args.model:
         raise SettingError("captioning settings need --model")
+    inputs = [path.resolve() for path in (args.references, args.predictions, args.baseline) if path]
+    if args.per_image and args.per_image.resolve() in inputs:
+        raise SettingError(f"{args.per_image}: --per-image would replace one of the inputs")
     name, baseline = (
         str(args.predictions or args.model),
         args.baseline and f"baseline {args.baseline}",
     )
-    references = as_references(read_captions(args.references)) if args.references else {}
-    others = {baseline: as_predictions(read_captions(args.baseline), baseline)} if baseline else {}
+    references = (
+        as_references(read_captions(args.references, "reference")) if args.references else {}
+    )
+    others = (
+        {baseline: as_predictions(read_captions(args.baseline, "prediction"), baseline)}
+        if baseline
+        else {}
+    )
     with progress_bars() as progress:
         predictions: dict[str, str] = {}
         source, warnings = "", list[str]()
@@ -43,7 +52,7 @@ def run(args: Namespace) -> int:
             predictions, own, source, warnings = _from_data(args, progress)
             references = references or own
         if args.predictions:
-            predictions = as_predictions(read_captions(args.predictions), name)
+            predictions = as_predictions(read_captions(args.predictions, "prediction"), name)
         result = evaluate_systems({name: predictions} | others, references, Scorer(), progress)
     summary = Evaluation(result.systems, [*warnings, *result.warnings]).summary(
         name, baseline, source

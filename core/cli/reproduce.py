@@ -20,7 +20,8 @@ def run(args: Namespace) -> int:
             {role: name for role, name in roles.items() if name},
             preset=args.preset,
             train_alphas=args.train_alphas,
-            rival=args.rival and as_predictions(read_captions(args.rival), str(args.rival)),
+            rival=args.rival
+            and as_predictions(read_captions(args.rival, "prediction"), str(args.rival)),
             device=args.device,
             progress=progress,
         )

@@ -31,5 +31,5 @@ def unpack(archive: Path | IO[bytes], folder: Path, name: str) -> None:
                 if path.is_absolute() or ".." in path.parts:
                     raise ParacapError(f"{name}: {member.filename} would lie outside its folder")
             opened.extractall(folder, [m for m in members if not is_litter(Path(m.filename))])
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError) as error:
         raise ParacapError(f"{name}: cannot be unpacked ({first_line(error)})") from error

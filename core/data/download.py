@@ -8,9 +8,10 @@ from pathlib import Path
 import httpx
 
 from core.data.archive import unpack
+from core.data.ids import canonical_id
 from core.data.photos import photos_in
 from core.data.sources import STANFORD, stanford_rows
-from core.data.tables import SPLITS, Row, canonical_id
+from core.data.tables import SPLITS, Row
 from core.errors import ParacapError, first_line
 from core.progress import Progress, silent
 from core.storage import replacing

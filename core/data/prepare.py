@@ -12,9 +12,9 @@ import torch
 
 from core.data.dataset import INDEX, Dataset, Item
 from core.data.features import Features
+from core.data.ids import canonical_id
 from core.data.photos import digest_of, load_photo, photos_in
 from core.data.sources import Entry, read_source, seeded_splits
-from core.data.tables import canonical_id
 from core.errors import ParacapError, SettingError, first_line
 from core.models.encoders import BOTTOM_UP, DEFAULT_ENCODER, load_encoder
 from core.progress import Progress, silent, tracked

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from core.data.ids import canonical_id
 from core.data.photos import is_litter, photos_in
-from core.data.tables import SPLITS, Row, canonical_id, read_captions, read_text
+from core.data.tables import SPLITS, Row, read_captions, read_text
 from core.data.text import clean, is_word
 from core.errors import ParacapError
 
@@ -47,14 +48,26 @@ def read_source(path: Path, photo_folders: Sequence[Path] = ()) -> Source:
     return _gather(Source(table.name), read_captions(table), [], [table.parent, *folders])
 
 
+def _holds_captions(path: Path) -> bool:
+    try:
+        return bool(read_captions(path))
+    except ParacapError:
+        return False
+
+
 def _find_table(folder: Path) -> Path | None:
     files = [p for p in sorted(folder.rglob("*")) if not is_litter(p.relative_to(folder))]
     stanford = [path for path in files if path.name == STANFORD]
-    if not stanford and any(_sidecar(photo) for photo in photos_in(folder)):
-        return None
     tables = stanford or [
         path for path in files if path.suffix.lower() in _TABLES and path.is_file()
     ]
+    described = [] if stanford else [bool(_sidecar(photo)) for photo in photos_in(folder)]
+    if any(described):
+        if 2 * sum(described) >= len(described):
+            return None
+        tables = list(filter(_holds_captions, tables))  # a stray note must not hide these
+        if not tables:
+            return None
     if len(tables) > 1:
         raise ParacapError(
             f"{folder}: holds both {tables[0].name} and {tables[1].name}; name the file to read"
@@ -127,7 +140,12 @@ def _gather(
     for row in rows:
         name = row.file.replace("\\", "/")
         matches = [folder / name for folder in folders if name and (folder / name).is_file()][:1]
-        matches = matches or by_id.get(canonical_id(name)) or by_id.get(row.id, [])
+        if not matches:
+            matches = by_id.get(canonical_id(name)) or by_id.get(row.id, [])
+            if f"/{name}".endswith(f"/{row.id}") and row.id != canonical_id(
+                name
+            ):  # it has a namesake
+                matches = [path for path in matches if path.as_posix().endswith(f"/{row.id}")]
         matches = [path for path in matches if path.name == Path(name).name] or matches
         if not is_word(row.text):
             source.skipped.append((row.id, "empty caption"))

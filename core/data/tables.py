@@ -6,18 +6,20 @@ Data sets, references and predictions all come through `read_captions`.
 from __future__ import annotations
 
 import csv
-import io
 import json
 import re
-import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
+from string import digits
+from typing import Any, Literal
 
 from charset_normalizer import from_bytes
 
 from core import limits
+from core.data.ids import canonical_id, distinct_ids
+from core.data.records import csv_records, json_records, key_of
 from core.data.suffixes import PHOTO_SUFFIXES
 from core.data.text import is_word
 from core.errors import ParacapError, first_line
@@ -26,7 +28,7 @@ from core.errors import ParacapError, first_line
 _IDS = ("imageid", "imgid", "photoid")
 _FILES = ("image", "photo", "filename", "imagename", "file", "imagepath", "path", "img", "name")
 _TEXTS = ("caption", "paragraph", "text", "description", "captions", "prediction", "reference")
-_END = "\uffff"  # a last line, which a quote that is never closed swallows
+_TRUE = "true 1 10 yes y x wahr vrai verdadero verdadeiro vero waar sant prawda истина".split()
 SPLITS = ("train", "val", "test")
 _SPLIT_NAMES = dict(zip(SPLITS, SPLITS, strict=True)) | {
     "training": "train",
@@ -36,6 +38,9 @@ _SPLIT_NAMES = dict(zip(SPLITS, SPLITS, strict=True)) | {
     "dev": "val",
     "testing": "test",
 }
+
+
+Role = Literal["caption", "prediction", "reference"]  # the name of the column to prefer
 
 
 @dataclass(frozen=True)
@@ -63,119 +68,73 @@ def decode(content: bytes, name: str) -> str:
     return str(match)
 
 
-def canonical_id(value: object) -> str:
-    """One spelling for 123, "0123", 123.0 and "photos/123.jpg"."""
-    text = (
-        unicodedata.normalize("NFC", "" if value is None else str(value)).strip().removeprefix("'")
-    )
-    path = PurePosixPath(text.replace("\\", "/"))
-    if path.suffix.lower() in PHOTO_SUFFIXES:
-        text = path.stem
-    number = re.fullmatch(r"0*([0-9]+)(\.0+)?", text)
-    return number[1] if number else text
-
-
-def _key(name: object) -> str:
-    return re.sub(r"[\W_]", "", str(name).lower())
-
-
 def _first(record: Mapping[str, Any], names: tuple[str, ...]) -> Any:
     return next((record[name] for name in names if record.get(name) not in (None, "")), "")
 
 
-def _has_columns(names: set[str]) -> bool:
-    return bool(names & {*_IDS, *_FILES, "id"}) and bool(names & set(_TEXTS))
+def _is_header(names: set[str]) -> bool:
+    texts = {name.removesuffix("1") for name in names}
+    return bool(names & {*_IDS, *_FILES, "id"}) and bool(texts & set(_TEXTS))
 
 
-def _csv_records(text: str, name: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    """The header is the first line that names the columns; its separator is the file's."""
-    lines = io.StringIO(f"{text}\n{_END}", newline="").readlines()
-    for skipped, line in enumerate(lines[:30]):
-        for separator in ",;\t|":
-            header = [_key(cell) for cell in line.split(separator)]
-            if not _has_columns(set(header)):
-                continue
-            if twice := [key for key in header if key and header.count(key) > 1]:
-                raise ParacapError(f"{name}: two columns are called {twice[0]!r}")
-            width = max(index for index, key in enumerate(header) if key) + 1
-            reader = csv.reader(
-                lines[skipped + 1 :], delimiter=separator, skipinitialspace=True, strict=False
-            )
-            for cells in reader:
-                if _END in "".join(cells):
-                    if cells != [_END]:
-                        raise ParacapError(f"{name}: a quote is opened and never closed")
-                    break
-                where = f"line {skipped + 1 + reader.line_num}"
-                if any(cell.strip() for cell in cells[width:]):
-                    raise ParacapError(
-                        f"{name}, {where}: more cells than columns; quote text that holds {separator!r}"
-                    )
-                if any(map(is_word, cells)) and [_key(cell) for cell in cells] != header:
-                    yield where, dict(zip(header, (cell.strip() for cell in cells), strict=False))
-            return
-    raise ParacapError(
-        f"{name}: no header with an image column (image_id, image, file_name) "
-        "and a text column (caption, paragraph, text)"
-    )
+def _text_columns(names: set[str], role: Role) -> list[str]:
+    """One file may hold predictions beside references, which must never pass for each other."""
+    other = "reference" if role == "prediction" else "prediction"
+    stems = {name.rstrip(digits) for name in names}
+    return [n for n in dict.fromkeys((role, *_TEXTS)) if n in stems and n != other] or [other]
 
 
-def _json_records(text: str, name: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    decoder, documents, at = json.JSONDecoder(strict=False), [], 0
-    while found := re.compile(r"\S").search(text, at):  # one document, or one on each line
-        document, at = decoder.raw_decode(text, found.start())
-        documents.append(document)
-    content = documents[0] if len(documents) == 1 else documents
-    if isinstance(content, dict) and "annotations" in content:  # COCO
-        images = {canonical_id(image.get("id")): image for image in content.get("images", ())}
-        content = [
-            images.get(canonical_id(a.get("image_id")), {}) | a for a in content["annotations"]
-        ]
-    elif isinstance(content, dict):
-        is_record = _has_columns(set(map(_key, content)))
-        content = [content] if is_record else [{"image": k, "text": v} for k, v in content.items()]
-    for number, record in enumerate(content, start=1):
-        record = {_key(key): value for key, value in record.items()}
-        if not _has_columns(set(record) | ({"caption"} if "error" in record else set())):
-            raise ParacapError(
-                f"{name}, record {number}: needs an image (image_id, image) and a caption"
-            )
-        yield f"record {number}", record
+def _texts(record: Mapping[str, Any], columns: list[str], role: Role) -> list[Any]:
+    """An empty cell stays empty. Columns like `caption_2` add further ones."""
+    name = next((n for n in columns if n in record or f"{n}1" in record), columns[0])
+    own = name if name in record else f"{name}1"
+    more = [
+        value
+        for key, value in record.items()
+        if role != "prediction" and value and key != own and key.rstrip(digits) == name
+    ]
+    cell = "" if record.get(own) is None else record[own]
+    return [*(cell if isinstance(cell, list) else [cell]), *more]
+
+
+def _file(record: Mapping[str, Any]) -> Any:
+    """Beside an `id`, a `name` counts only if it is a photo's."""
+    name = str(record.get("name") or "")
+    is_file = "id" not in record or PurePosixPath(name).suffix.lower() in PHOTO_SUFFIXES
+    return _first(record, _FILES if is_file else _FILES[:-1])
 
 
 def _split(record: Mapping[str, Any], where: str) -> str:
     """From a `split` column, or from true and false in `train`, `val` and `test`, as on Kaggle."""
-    if named := _key(record.get("split") or ""):
+    if named := key_of(record.get("split") or ""):
         if named not in _SPLIT_NAMES:
             raise ParacapError(
                 f"{where}: the split {record['split']!r} is none of {', '.join(SPLITS)}"
             )
         return _SPLIT_NAMES[named]
-    marked = [
-        split for split in SPLITS if _key(record.get(split)) in ("true", "1", "10", "yes", "y", "x")
-    ]
+    marked = [split for split in SPLITS if key_of(record.get(split)) in _TRUE]
     if len(marked) > 1:
         raise ParacapError(f"{where}: marked as both {marked[0]} and {marked[1]}")
     return marked[0] if marked else ""
 
 
-def parse_captions(text: str, name: str) -> list[Row]:
+def parse_captions(text: str, name: str, role: Role = "caption") -> list[Row]:
     """A row for each caption, in the file's order, empty captions too."""
     is_json = text.lstrip().startswith(("[", "{")) or name.lower().endswith((".json", ".jsonl"))
     rows = []
     try:
-        for place, record in _json_records(text, name) if is_json else _csv_records(text, name):
-            where, file = f"{name}, {place}", str(_first(record, _FILES))
-            image = canonical_id(_first(record, (*_IDS, *_FILES, "id")))
+        records = list((json_records if is_json else csv_records)(text, name, _is_header))
+        columns = _text_columns({key for _, record in records for key in record}, role)
+        named = [_first(r | {"file": _file(r)}, (*_IDS, "file", "id")) for _, r in records]
+        for (place, record), value, image in zip(records, named, distinct_ids(named), strict=True):
+            where, url = f"{name}, {place}", str(record.get("url") or "")
             if not image:
                 raise ParacapError(f"{where}: no image is named")
-            texts = _first(record, _TEXTS)
-            for caption in texts if isinstance(texts, list) else [texts]:
+            file = str(_file(record) or ("" if image == canonical_id(value) else value))
+            for caption in _texts(record, columns, role):
                 if not isinstance(caption, str):
                     raise ParacapError(f"{where}: the caption is not text")
-                rows.append(
-                    Row(image, caption, file, _split(record, where), str(record.get("url") or ""))
-                )
+                rows.append(Row(image, caption, file, _split(record, where), url))
     except (ValueError, csv.Error, RecursionError) as error:
         raise ParacapError(
             f"{name}: not valid {'JSON' if is_json else 'CSV'} ({first_line(error)})"
@@ -189,14 +148,16 @@ def parse_captions(text: str, name: str) -> list[Row]:
     return rows
 
 
-def read_captions(path: Path) -> list[Row]:
-    return parse_captions(read_text(path), str(path))
+def read_captions(path: Path, role: Role = "caption") -> list[Row]:
+    return parse_captions(read_text(path), str(path), role)
 
 
 def candidate_lines(text: str) -> list[str]:
-    """One candidate paragraph for each line with a word, less the quotes that a spreadsheet adds."""
-    lines = [line.strip() for line in re.split(r"[\r\n]+", text) if is_word(line)]
-    return [
-        line[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")*"', line) else line
-        for line in lines
-    ]
+    """A paragraph for each line with a word, each quoted cell of a spreadsheet, or a JSON list."""
+    with suppress(ValueError, RecursionError):
+        listed = json.loads(text)
+        if isinstance(listed, list) and all(isinstance(line, str) for line in listed):
+            return list(filter(is_word, listed))
+    found = re.finditer(r'\s*(?:"((?:[^"]|"")*+)"[ \t]*(?=[\r\n]|\Z)|([^\r\n]+))', text.strip())
+    lines = [(line[2] or line[1].replace('""', '"')).strip() for line in found]
+    return list(filter(is_word, lines))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from core.data.dataset import Item
-from core.data.tables import Row, canonical_id
+from core.data.ids import distinct_ids
+from core.data.tables import Row
 from core.data.text import is_word
 from core.errors import ParacapError
 from core.evaluation import significance
@@ -101,18 +102,24 @@ def evaluate_systems(
     return Evaluation(scores, warnings)
 
 
+def _as_rows(texts_by_image: Mapping[Any, Any], what: str) -> list[Row]:
+    rows = []
+    for image, texts in zip(
+        distinct_ids(list(texts_by_image)), texts_by_image.values(), strict=True
+    ):
+        is_one = isinstance(texts, str) or not isinstance(texts, Iterable)
+        for text in [texts] if is_one else texts:
+            if not isinstance(text, str | None):
+                raise ParacapError(f"{what}: the caption of image {image} is not text")
+            rows.append(Row(image, text or ""))
+    return rows
+
+
 def evaluate(
     predictions: Mapping[Any, str], references: Mapping[Any, str | Sequence[str]]
 ) -> dict[str, Any]:
     """The figures of `paracap evaluate`, from captions and one or more references by image id."""
-    rows = [
-        Row(canonical_id(image), text)
-        for image, texts in references.items()
-        for text in ([texts] if isinstance(texts, str) else texts)
-    ]
-    own = as_predictions(
-        [Row(canonical_id(image), text) for image, text in predictions.items()], "predictions"
-    )
-    return evaluate_systems({"predictions": own}, as_references(rows), Scorer()).summary(
-        "predictions"
-    )
+    name = "predictions"
+    own = as_predictions(_as_rows(predictions, name), name)
+    truth = as_references(_as_rows(references, "references"))
+    return evaluate_systems({name: own}, truth, Scorer()).summary(name)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from core.errors import ParacapError
+from core.errors import ParacapError, SettingError, first_line
+from core.settings import METHODS, Settings
 from core.storage import home, read_document
 
 CONFIG = "config.json"
@@ -20,8 +22,11 @@ def runs_folder() -> Path:
     return home() / "runs"
 
 
-def find_model(name: str | Path) -> Path:
-    """A run stands for its best checkpoint, or its last one if it has not been validated yet."""
+def find_model(name: str | Path, kinds: Sequence[str] = CAPTIONERS) -> Path:
+    """A run stands for its best checkpoint, or its last one if it has not been validated yet.
+
+    If there is none of this name, the error suggests models of these `kinds`.
+    """
     places = [Path(name).expanduser()]
     if Path(name).name == name:  # a bare name; ./updown is the user's own folder
         places = [SHIPPED / name, *places, runs_folder() / name]
@@ -29,7 +34,7 @@ def find_model(name: str | Path) -> Path:
         for folder in (place, place / "best", place / "last"):
             if (folder / CONFIG).is_file():
                 return folder
-    known = ", ".join(list_models(*CAPTIONERS))
+    known = ", ".join(list_models(*kinds))
     raise ParacapError(
         f"{name}: no such model; give a checkpoint's or a run's folder, or one of: {known}"
     )
@@ -41,7 +46,14 @@ def kind_of(name: str | Path) -> str:
 
 def defaults_of(name: str | Path) -> dict[str, dict[str, Any]]:
     """A model's default settings, without loading it."""
-    return dict(read_document(find_model(name) / CONFIG, "checkpoint").get("defaults", {}))
+    path = find_model(name) / CONFIG
+    defaults = read_document(path, "checkpoint").get("defaults", {})
+    try:
+        for method in ("all", *METHODS):
+            Settings().updated(defaults.get(method, {}))
+    except (SettingError, TypeError, AttributeError) as error:
+        raise ParacapError(f"{path}: its defaults cannot be used ({first_line(error)})") from error
+    return dict(defaults)
 
 
 def list_models(*kinds: str) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -13,7 +14,7 @@ import torch
 from core.data.photos import digest_of
 from core.errors import ParacapError, first_line
 from core.models.base import Model
-from core.models.catalogue import CONFIG, find_model
+from core.models.catalogue import CAPTIONERS, CONFIG, defaults_of, find_model
 from core.models.language import LanguageConfig, LanguageDiscriminator
 from core.models.relatedness import RelatednessConfig, RelatednessScorer
 from core.models.updown import UpDown, UpDownConfig
@@ -38,8 +39,8 @@ class Revision(NamedTuple):
     written: tuple[int, ...]
 
 
-def revision_of(name: str | Path) -> Revision:
-    folder = find_model(name).resolve()
+def revision_of(name: str | Path, kinds: Sequence[str] = CAPTIONERS) -> Revision:
+    folder = find_model(name, kinds).resolve()
     files = [folder / file for file in (CONFIG, WEIGHTS)]
     return Revision(folder, tuple(file.stat().st_mtime_ns for file in files if file.exists()))
 
@@ -88,9 +89,9 @@ def load_model(name: str | Path, expected: type[M], device: torch.device) -> M:
             )
         model = model_class(config)
         model.load_own_weights(weights)
-        model.defaults, model.seen = dict(document["defaults"]), frozenset(notes["seen"])
+        model.defaults, model.seen = defaults_of(folder), frozenset(notes["seen"])
         model.history = notes.get("history", [])
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise ParacapError(
             f"{folder}: {CONFIG} does not describe these weights ({first_line(error)})"
         ) from error

@@ -72,7 +72,7 @@ class Judge:
 
     def pool(self, paragraphs: Sequence[str], settings: Settings) -> Pool:
         """Cached, with every WMD solved so far: a new threshold or MML costs next to nothing."""
-        revision = revision_of(settings.language) if settings.ls else None
+        revision = revision_of(settings.language, ["language"]) if settings.ls else None
         key = (tuple(paragraphs), revision, settings.vectors, settings.solver)
         with self._lock:
             if key not in self._pools:
@@ -104,7 +104,7 @@ class Judge:
 
     def relatedness(self, subject: Subject, settings: Settings) -> Relatedness:
         with self._lock:
-            scorer = _scorer(revision_of(settings.scorer), self._device)
+            scorer = _scorer(revision_of(settings.scorer, ["relatedness"]), self._device)
         encoder = scorer.config.encoder
         photo = subject.features(encoder)
         return cache(

@@ -92,6 +92,16 @@ def test_a_stopped_run_goes_on_where_it_was(paracap, folder, monkeypatch, home):
     assert not list(home.rglob("*.jsonl"))
 
 
+def test_no_output_replaces_an_input_or_good_results_with_none(paracap, folder):
+    table = "id,prediction,reference\n1,,A dog runs on grass.\n2,,A cat sits on a mat.\n"
+    Path("t.csv").write_text(table)
+    both = ["evaluate", "--predictions=t.csv", "--references=t.csv"]
+    assert paracap("caption", "typo", *FAST, "--output=t.csv").code == 1
+    assert paracap(*both, "--per-image=./t.csv").code == 2
+    assert Path("t.csv").read_text() == table
+    assert json.loads(paracap(*both, "--format=json").out)["CIDEr"] == 0
+
+
 def test_coco_ids_are_numbers_where_they_can_be_and_never_shared(paracap, folder):
     result = paracap("caption", folder / "007.jpg", folder / "a.png", *FAST, "--format=coco")
     assert [record["image_id"] for record in json.loads(result.out)] == [7, "a"]

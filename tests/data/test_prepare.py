@@ -41,7 +41,7 @@ def test_stanford_keeps_its_splits_and_says_what_it_skips(tmp_path, paracap):
         ("3", "val"),
         ("4", "test"),
     ]
-    assert dataset.items[0].paragraphs == ["Ball number 1.It is red."]
+    assert dataset.items[0].paragraphs == ["Ball number 1. It is red."]
     assert "skipped 1, no photo: 2" in result.out
     assert "skipped 1, in no split: 5" in result.out
     features = dataset.cache()[dataset.items[0].key]
@@ -62,6 +62,28 @@ def test_an_interrupted_prepare_goes_on_and_stand_ins_are_texts(tmp_path, monkey
     assert len(encoded) == 3
     [stand_in] = [item for item in dataset.items if not item.key]
     assert dataset.cache()[text_key(stand_in.paragraphs[0])].is_text
+
+
+@pytest.mark.parametrize("column", ["image", "image_id"])
+def test_a_missing_photo_never_gives_its_caption_to_a_namesake(tmp_path, column):
+    (tmp_path / "photos" / "2019").mkdir(parents=True)
+    ball_photo("red").save(tmp_path / "photos" / "2019" / "a.jpg")
+    (tmp_path / "t.csv").write_text(f"{column},caption\n2019/a.jpg,Red.\n2020/a.jpg,Blue.\n")
+    entries = read_source(tmp_path).entries
+    assert [(e.paragraphs, bool(e.photo)) for e in entries] == [
+        (("Red.",), True),
+        (("Blue.",), False),
+    ]
+
+
+def test_a_stray_note_does_not_hide_the_table(tmp_path):
+    for name in "abc":
+        ball_photo("red").save(tmp_path / f"{name}.jpg")
+    (tmp_path / "a.txt").write_text("A note.")
+    (tmp_path / "settings.json").write_text("[1]")
+    assert [entry.paragraphs for entry in read_source(tmp_path).entries] == [("A note.",)]
+    (tmp_path / "t.csv").write_text("image,caption\na.jpg,One.\nb.jpg,Two.\n")
+    assert [entry.paragraphs for entry in read_source(tmp_path).entries] == [("One.",), ("Two.",)]
 
 
 def test_sidecars_that_are_missing_shared_or_empty_are_reported(tmp_path):

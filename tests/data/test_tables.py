@@ -1,6 +1,7 @@
 import pytest
 
-from core.data.tables import candidate_lines, read_captions
+from core.data.ids import distinct_ids
+from core.data.tables import candidate_lines, parse_captions, read_captions
 from core.errors import ParacapError
 
 EXPECTED = [("1", "A café, open."), ("2", "A dog.")]
@@ -14,6 +15,12 @@ CSV = 'image_id,caption\n1,"A café, open."\n2,A dog.\n'
         (CSV, "utf-8-sig"),
         (CSV, "utf-16"),
         (CSV, "cp1252"),
+        (CSV.replace('open."', 'open." '), "utf-8"),
+        ('id,name,caption\n1,Al,"A café, open."\n2,Al,A dog.\n', "utf-8"),
+        (
+            '{"id": 1, "text": "A café, open."}\n{"id": null}\n\ufeff{"id": 2, "text": "A dog."}',
+            "utf-8",
+        ),
         (CSV.replace("\n", "\r\n"), "utf-8"),
         ("Image ID;CAPTION\n1;A café, open.\n;\n\n2.0;A dog.\n", "utf-8"),
         ("My captions\n\nfile_name\ttext\nphotos\\001.JPG\tA café, open.\n2.png\tA dog.", "utf-8"),
@@ -38,9 +45,47 @@ def test_any_way_of_saving_gives_the_same_rows(tmp_path, content, encoding):
     assert [(row.id, row.text) for row in read_captions(tmp_path / "a")] == EXPECTED
 
 
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        ('"STOP" is on it.', '"STOP" is on it.'),
+        ('A 12" pizza.', 'A 12" pizza.'),
+        ('"It says \\"STOP\\", in red."', 'It says "STOP", in red.'),
+        ('"It is red, with "STOP" on it."', 'It is red, with "STOP" on it.'),
+        ('"A crowd of\n2,000 people."', "A crowd of\n2,000 people."),
+        ("'=My words", "=My words"),
+    ],
+)
+def test_quotes_stay_as_typed(cell, text):
+    rows = parse_captions(f"image,caption\n1,{cell}\n2,A dog.\n", "a")
+    assert [row.text for row in rows] == [text, "A dog."]
+
+
+@pytest.mark.parametrize(
+    ("content", "role", "texts"),
+    [
+        ("id,prediction,reference\n1,p,r\n2,,r\n3", "prediction", ["p", "", ""]),
+        ("id,prediction,reference\n1,p,r\n2,p,", "reference", ["r", ""]),
+        ("id,caption,reference\n1,c,r", "prediction", ["c"]),
+        ("id,caption,reference\n1,c,r", "caption", ["c"]),
+        ("id,reference\n1,r", "prediction", ["r"]),
+        ('[{"id": 1, "prediction": "p"}, {"id": 2, "reference": "r"}]', "prediction", ["p", ""]),
+        ("id,caption_1,caption_2\n1,a,b\n2,c,", "reference", ["a", "b", "c"]),
+        ('{"1": "a", "1": "b", "2": NaN}', "prediction", ["a", "b", ""]),
+    ],
+)
+def test_each_role_reads_its_own_column(content, role, texts):
+    assert [row.text for row in parse_captions(content, "a", role)] == texts
+
+
+def test_files_of_one_name_stay_apart():
+    named = ["x/2019/a.jpg", "x\\2020\\a.jpg", "b.jpg", "b.png", "p/01.jpg", "1.JPG", 1]
+    assert distinct_ids(named) == ["2019/a.jpg", "2020/a.jpg", "b.jpg", "b.png", "1", "1", "1"]
+
+
 def test_kaggle_marks_splits_in_three_columns(tmp_path):
     (tmp_path / "a").write_text(
-        "Image_name,Paragraph,train,test,url,val\n5,A.,FALSE,FALSE,u,TRUE\n6,B.,True,False,u,False\n"
+        "Image_name,Paragraph,train,test,url,val\n5,A.,FALSE,FALSE,u,TRUE\n6,B.,WAHR,FALSCH,u,False\n"
     )
     assert [(row.id, row.split) for row in read_captions(tmp_path / "a")] == [
         ("5", "val"),
@@ -53,6 +98,8 @@ def test_kaggle_marks_splits_in_three_columns(tmp_path):
     [
         ("image,caption\n1,A dog, a cat.\n", "line 2: more cells than columns"),
         ('image,caption\n1,"A dog.\n2,A cat.\n', "quote"),
+        ('image,caption\n1,"A dog.\n2,"A cat."\n', "line 2: a quote"),
+        ('image\tcaption\n1\t"STOP is on it.\n2\tA dog.\n3\tIt is 12"\n', "line 2: a quote"),
         ("a,b\n1,2\n", "no header"),
         ("image,caption\n,A dog.\n", "line 2: no image"),
         ("image,caption,split\n1,A dog.,extra\n", "the split 'extra'"),
@@ -74,3 +121,10 @@ def test_candidates_survive_a_spreadsheet():
         'A "big" dog, running.',
         "A cat.",
     ]
+
+
+@pytest.mark.parametrize(
+    "content", ['"A dog.\nIt runs."\n"A" cat.', '["A dog.\\nIt runs.", "\\"A\\" cat."]']
+)
+def test_a_candidate_may_span_lines_in_a_cell_or_a_json_list(content):
+    assert candidate_lines(content) == ["A dog.\nIt runs.", '"A" cat.']

@@ -33,6 +33,9 @@ def test_a_checkpoint_comes_back_whole_in_half_precision(folder):
     [
         (lambda config: config["model"]["vocabulary"].reverse(), "vocabulary"),
         (lambda config: config["model"].update(width=16), "does not fit"),
+        (lambda config: config["model"].update(feature_size=-1), "does not describe"),
+        (lambda config: config.update(defaults={"all": 3}), "config.json: its defaults"),
+        (lambda config: config.update(defaults={"beam": {"alpha": -1}}), "config.json.*0 to 100"),
         (lambda config: config.update(version=2), "newer than this paracap"),
         (lambda config: config.pop("format"), "not a paracap checkpoint"),
     ],

@@ -61,7 +61,7 @@ def _choose_system(index: int) -> System | None:
         return System(
             f"{letter}: {upload.name}",
             upload.file_id,
-            predictions=as_predictions(uploaded_rows(upload), upload.name),
+            predictions=as_predictions(uploaded_rows(upload, "prediction"), upload.name),
         )
 
 

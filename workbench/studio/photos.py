@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,8 +11,9 @@ from typing import Any
 import streamlit as st
 
 from core.data.dataset import INDEX, Dataset, Item
+from core.data.ids import canonical_id
 from core.data.photos import load_photo, photos_in
-from core.data.tables import Row, canonical_id, decode, parse_captions
+from core.data.tables import Role, Row, decode, parse_captions
 from core.devices import pick_device
 from core.errors import ParacapError
 from core.evaluation.evaluate import References, as_references
@@ -84,14 +86,14 @@ def choose_dataset() -> Dataset | None:
     return None
 
 
-def uploaded_rows(upload: Any) -> list[Row]:
-    return parse_captions(decode(upload.getvalue(), upload.name), upload.name)
+def uploaded_rows(upload: Any, role: Role) -> list[Row]:
+    return parse_captions(decode(upload.getvalue(), upload.name), upload.name, role)
 
 
 def distinct(names: Sequence[str]) -> list[str]:
-    """The same names, with a number on each that has stood before."""
+    """The same names as valid Unicode, with a number on each that has stood before."""
     taken: dict[str, None] = {}
-    for name in names:
+    for name in (re.sub("[\ud800-\udfff]", "\ufffd", name) for name in names):
         stem, suffix, free, number = (
             name.removesuffix(Path(name).suffix),
             Path(name).suffix,
@@ -135,7 +137,7 @@ def choose_photos() -> PhotoSet:
         "References (optional)",
         help="COCO JSON, JSON lines or CSV; the ids are the photos' file names.",
     )
-    references = as_references(uploaded_rows(upload)) if upload else {}
+    references = as_references(uploaded_rows(upload, "reference")) if upload else {}
     files = [file for file in files if canonical_id(file[0]) in references] or files
     if not files and source != "Examples":
         note("Showing the example photos until you choose yours.")
