@@ -1,3 +1,5 @@
+import base64
+
 import httpx
 import pytest
 from gradio_client import Client, handle_file
@@ -52,6 +54,44 @@ def test_an_upload_is_captioned_and_each_slider_changes_it(visit, server, tmp_pa
         expect(paragraph).to_have_text(texts[-1])
     assert len(set(texts)) == 4
     expect(page.locator(".pc-card").first.locator("mark").first).to_be_visible()
+
+
+def test_a_photo_is_read_by_content_whether_picked_or_dropped(visit):
+    page, picked, dropped = visit("/caption/"), examples()[1].path, examples()[3].path
+    paragraph = page.locator("#pc-paragraph")
+    expect(paragraph).to_be_visible()
+    upload(page, {"name": "a.dat", "mimeType": "application/x-a", "buffer": picked.read_bytes()})
+    expect(paragraph).to_have_text(written(picked))
+
+    def drop(name, content):
+        page.locator("#pc-photo").get_by_label("Remove Image").click()
+        expect(page.get_by_text("Drop a photo")).to_be_visible()
+        carried = page.evaluate_handle(
+            """([name, text]) => {
+              const carried = new DataTransfer();
+              carried.items.add(new File([Uint8Array.from(atob(text), (c) => c.charCodeAt(0))], name));
+              return carried;
+            }""",
+            [name, base64.b64encode(content).decode()],
+        )
+        page.get_by_text("Drop Image Here").dispatch_event("drop", {"dataTransfer": carried})
+
+    drop("photo", dropped.read_bytes())
+    expect(paragraph).to_have_text(written(dropped))
+    drop("<u>x.dat", b"words")
+    expect(page.locator(".pc-error")).to_contain_text("x.dat: not a photo")
+    expect(page.locator("u")).to_have_count(0)
+
+
+def test_a_number_can_be_retyped(visit):
+    page = visit("/caption/")
+    expect(page.locator("#pc-paragraph")).to_be_visible()
+    box = page.locator("#pc-alpha input[type=number]")
+    with page.expect_response(lambda response: "queue/join" in response.url):
+        box.fill("")
+    box.fill("0")
+    expect(page.locator("#pc-paragraph")).to_have_text(written(examples()[0].path, alpha=0))
+    expect(page.locator(".toast-body")).to_have_count(0)
 
 
 def test_the_camera_takes_a_photo(visit):

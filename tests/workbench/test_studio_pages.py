@@ -1,10 +1,13 @@
 import csv
 import io
 import json
+import os
 import re
 import shutil
+import sys
 import zipfile
 
+import pytest
 from playwright.sync_api import expect
 
 from core import Pipeline
@@ -128,14 +131,21 @@ def test_batch_captions_edits_and_exports(visit, tmp_path):
     for _ in range(2):
         editor.click(position={"x": 500, "y": 80})
     page.locator(".gdg-input").fill("=My own words.")
-    page.keyboard.press("Enter")
+    rows = csv_rows(download(page, re.compile(r"(?<!Download )CSV")))  # this click ends the edit
     expect(page.get_by_text("1 edited")).to_be_visible()
-    rows = csv_rows(download(page, re.compile(r"(?<!Download )CSV")))
     assert (rows[0]["image"], rows[0]["caption"]) == ("'=a.jpg", "'=My own words.")
     written = Pipeline("updown").caption(tmp_path / "b.png").text
     assert json.loads(download(page, "COCO"))[1] == {"image_id": "b", "caption": written}
     assert json.loads(download(page, "JSON"))[2]["error"].startswith("bad.jpg")
     assert zipfile.ZipFile(io.BytesIO(download(page, "ZIP"))).read("=a.txt") == b"=My own words.\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_batch_takes_a_name_that_is_not_utf_8(visit, tmp_path):
+    ball_photo("red").save(tmp_path / os.fsdecode(b"caf\xe9.png"))
+    page = visit(f"/batch?photos=Folder&folder={tmp_path}")
+    page.get_by_role("button", name="Caption 1 photo").click()
+    assert json.loads(download(page, "JSON"))[0]["image"] == "caf\ufffd.png"
 
 
 def test_batch_can_be_cancelled(visit, tmp_path):

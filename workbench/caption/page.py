@@ -51,8 +51,8 @@ def _read_upload(upload: Any) -> Photo:
 
 
 def _raw(component: Any) -> Any:
-    """Hand over the uploaded file untouched, so that pages and commands read it alike."""
-    component.preprocess = lambda upload: upload
+    """Hand over a file or a number untouched, so that pages and commands read and check it alike."""
+    component.preprocess = lambda value: value
     return component
 
 
@@ -121,6 +121,8 @@ def _refresh(
     wish, photo, visit.unfinished = visit.wanted, visit.photo, None
 
     def work(show: Show) -> None:
+        if None in values:  # a number is being typed
+            return
         if photo is None:
             idle = '<p class="pc-headline pc-draft">Drop a photo, or pick an example.</p>'
             show(alone(views.error(visit.problem) if visit.problem else idle))
@@ -247,4 +249,4 @@ def _controls() -> tuple[Any, Any, list[Any]]:
         )
         for (name, (low, high, step)), value in zip(SLIDERS.items(), values, strict=True)
     ]
-    return model, method, sliders
+    return model, method, list(map(_raw, sliders))

@@ -58,6 +58,21 @@
   document.addEventListener("click", act);
   document.addEventListener("keydown", (event) => event.key === "Enter" && act(event));
 
+  // Gradio would refuse a photo by its extension. The server reads it by its content.
+  const asImage = (event) => {
+    const input = event.target.closest?.("#pc-photo")?.querySelector("input[type=file]");
+    const file = (event.dataTransfer ?? event.target).files?.[0];
+    if (!input || !file || file.type.startsWith("image/")) return;
+    const retyped = new DataTransfer();
+    retyped.items.add(new File([file], file.name, { type: "image/jpeg" }));
+    input.files = retyped.files;
+    if (event.type !== "drop") return;
+    event.preventDefault();
+    event.stopPropagation();
+    input.dispatchEvent(new Event("change", { bubbles: true }));
+  };
+  ["change", "drop"].forEach((type) => document.addEventListener(type, asImage, true));
+
   // Gradio patches the page in place, so after each update put back what the visitor had chosen.
   window.paracapRefresh = () => {
     const table = document.querySelector(".pc-scores"), word = document.querySelector(".pc-word[data-first]");

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import time
 import uuid
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,13 @@ from workbench.studio.widgets import folder_field, heading, linked, note, system
 Files = list[tuple[str, Path | bytes]]
 
 _PICTURES = 500  # rows that get a thumbnail; more would make the table slow to send
+_EDIT_SECONDS = 1  # the click on an export also ends an edit, which must arrive first
+_EXPORTS = {
+    "CSV": ("csv", "captions.csv", "text/csv"),
+    "JSON": ("json", "captions.json", "application/json"),
+    "COCO": ("coco", "coco-results.json", "application/json"),
+    "ZIP of .txt files": ("zip", "captions.zip", "application/zip"),
+}
 
 
 @dataclass
@@ -33,6 +42,7 @@ class Batch:
     total: int
     records: list[dict[str, Any]] = field(default_factory=list)
     pictures: dict[str, str] = field(default_factory=dict)
+    edits: dict[str, str] = field(default_factory=dict)  # every paragraph, as the table has it
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def fill(self, files: Files, model: str, settings: Settings, progress: Progress) -> bool:
@@ -46,6 +56,16 @@ class Batch:
                 {name: value for name, value in record.items() if name != "sentences"}
             )
         return True
+
+    def export(self, form: str) -> bytes:
+        time.sleep(_EDIT_SECONDS)
+        records = [
+            r | {"caption": self.edits[r["image"]]} if r["image"] in self.edits else r
+            for r in self.records
+        ]
+        if form == "zip":
+            return sidecar_zip(records)
+        return "".join(render(records, form)).encode("utf-8-sig" if form == "csv" else "utf-8")
 
 
 def _choose_files() -> Files:
@@ -65,7 +85,8 @@ def _choose_files() -> Files:
         return []
     if not (paths := photos_in(folder)):
         raise ParacapError(f"{folder}: not a folder with photos")
-    return [(path.relative_to(folder).as_posix(), path) for path in paths]
+    names = distinct([path.relative_to(folder).as_posix() for path in paths])
+    return list(zip(names, paths, strict=True))
 
 
 def page() -> None:
@@ -141,30 +162,25 @@ def _results(batch: Batch) -> None:
             height=min(96 * len(done) + 38, 520),
             key=batch.key,
         )
-        texts = dict(zip(edited["image"], edited["caption"].fillna(""), strict=True))
-        changed = sum(texts[record["image"]] != record["caption"] for record in done)
+        batch.edits = dict(zip(edited["image"], edited["caption"].fillna(""), strict=True))
+        changed = sum(batch.edits[record["image"]] != record["caption"] for record in done)
         note(f"{changed} edited. The exports hold your edits.")
-        _exports([r | {"caption": texts[r["image"]]} if "caption" in r else r for r in records])
+        _exports(batch)
     if failed:
         heading(f"{len(failed)} could not be read")
         note("; ".join(record["error"] for record in failed[:5]))
         table(failed, "failures")
 
 
-def _exports(records: list[dict[str, Any]]) -> None:
-    shared = shared_ids(record["image"] for record in records if "caption" in record)
-    files = {
-        "CSV": ("captions.csv", "".join(render(records, "csv")).encode("utf-8-sig")),
-        "JSON": ("captions.json", "".join(render(records, "json")).encode()),
-        "COCO": ("coco-results.json", "".join(render(records, "coco")).encode()),
-        "ZIP of .txt files": ("captions.zip", sidecar_zip(records)),
-    }
+def _exports(batch: Batch) -> None:
+    shared = shared_ids(batch.edits)
     with st.container(horizontal=True):
-        for label, (name, content) in files.items():
+        for label, (form, name, mime) in _EXPORTS.items():
             st.download_button(
                 label,
-                content,
+                partial(batch.export, form),
                 name,
+                mime,
                 on_click="ignore",
                 icon=":material/download:",
                 disabled=label == "COCO" and bool(shared),
