@@ -25,6 +25,7 @@ from core.devices import pick_device
 from core.errors import ParacapError, SettingError
 from core.models.base import Captioner
 from core.models.checkpoint import Revision, load_model, revision_of, weights_digest
+from core.models.products import has_half_kernels
 from core.progress import Progress, batches, silent
 from core.selection.judge import load_judge
 from core.selection.results import ScoredSentence, Selection
@@ -114,8 +115,10 @@ class Pipeline:
     def write_ahead(
         self, subject: Subject, variants: Sequence[Settings], on_text: Callable[[str], None]
     ) -> None:
-        """Fill the cache for several calls of `run`, in one search where the settings allow it."""
-        self._writer.write([subject], [Request.of(settings) for settings in variants], on_text)
+        """Fill the cache for several calls of `run`, in one search where that changes no result."""
+        requests = [Request.of(settings) for settings in variants]
+        for together in [requests] if has_half_kernels(self.device) else [[r] for r in requests]:
+            self._writer.write([subject], together, on_text)
 
     def search_identity(self, settings: Settings) -> str:
         """All that a photo's candidates depend on, as a key for caches on disk."""

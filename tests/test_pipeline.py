@@ -14,9 +14,10 @@ from core.decoding import writer
 from core.errors import SettingError
 from core.models.encoders import SiglipEncoder
 from core.models.language import LanguageDiscriminator
+from core.models.products import has_half_kernels
 from core.settings import METHODS, resolve
 from core.subjects import PhotoSubject
-from tests.support import ball_photo, needs_gpu
+from tests.support import CPU, ball_photo, needs_gpu
 from workbench.examples import examples
 
 PHOTO = examples()[1].path
@@ -65,6 +66,7 @@ def test_each_setting_recomputes_only_its_own_stage(updown, monkeypatch):
     assert calls == {"encode": 1, "search": 2, "rate": 2}
 
 
+@pytest.mark.skipif(not has_half_kernels(CPU), reason="searches are shared only on x86")
 def test_writing_ahead_shares_a_search_and_changes_no_paragraph(updown, monkeypatch):
     subject = PhotoSubject.of(load_photo(PHOTO), updown.device)
     variants = [

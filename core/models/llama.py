@@ -1,12 +1,11 @@
 """Fast decoding with the weights of a transformers Llama model.
 
-The adapter is merged in, products that read the same input are fused, and the key-value cache
-grows in blocks and not by a copy at every token. A test holds its scores equal to transformers'.
+Products that read the same input are fused, and the key-value cache grows in blocks and not by a
+copy at every token. A test holds its scores equal to transformers'.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,37 +32,38 @@ class LlamaState:
         return LlamaState(self.decoder, self.cache[:, :, : len(rows)], self.length)
 
 
-@dataclass(frozen=True)
+def _fused(layout: Layout, *layers: Any) -> Product:
+    """LoRA layers side by side. Merged, their weights would no longer fit half precision."""
+    downs = [layer.lora_A["default"].weight for layer in layers]
+    ups = [layer.lora_B["default"].weight * layer.scaling["default"] for layer in layers]
+    product = layout(torch.cat([*(layer.weight for layer in layers), *downs]), None)
+    up = torch.block_diag(*ups).T.contiguous()  # (ranks, out)
+    sizes = [up.shape[1], up.shape[0]]
+
+    def adapted(x: Tensor) -> Tensor:
+        base, low = product(x).split_with_sizes(sizes, 1)
+        return torch.addmm(base, low, up)
+
+    return adapted
+
+
 class _Layer:
-    query_key_value: Product
-    attended: Product
-    gate_up: Product
-    down: Product
-
-
-def _merged(*layers: Any) -> Tensor:
-    return torch.cat([layer.weight + layer.get_delta_weight("default") for layer in layers])
-
-
-def _weights(layer: Any) -> Iterator[Tensor]:
-    """In `_Layer`'s order, with each norm's gains folded into the product that follows it."""
-    attention, mlp = layer.self_attn, layer.mlp
-    yield (
-        _merged(attention.q_proj, attention.k_proj, attention.v_proj) * layer.input_layernorm.weight
-    )
-    yield _merged(attention.o_proj)
-    yield _merged(mlp.gate_proj, mlp.up_proj) * layer.post_attention_layernorm.weight
-    yield _merged(mlp.down_proj)
+    def __init__(self, layer: Any, layout: Layout) -> None:
+        attention, mlp = layer.self_attn, layer.mlp
+        self.attention_gains = layer.input_layernorm.weight.detach()
+        self.query_key_value = _fused(layout, attention.q_proj, attention.k_proj, attention.v_proj)
+        self.attended = _fused(layout, attention.o_proj)
+        self.mlp_gains = layer.post_attention_layernorm.weight.detach()
+        self.gate_up = _fused(layout, mlp.gate_proj, mlp.up_proj)
+        self.down = _fused(layout, mlp.down_proj)
 
 
 class LlamaDecoder:
     @torch.no_grad()
     def __init__(self, model: Any, head: Tensor, head_bias: Tensor, layout: Layout) -> None:
         self._config, self._rotary = model.config, model.rotary_emb
-        self._head = layout(head * model.norm.weight, head_bias)
-        self._layers = [
-            _Layer(*(layout(weight, None) for weight in _weights(layer))) for layer in model.layers
-        ]
+        self._head, self._head_gains = layout(head, head_bias), model.norm.weight.detach()
+        self._layers = [_Layer(layer, layout) for layer in model.layers]
 
     def prefill(self, embedded: Tensor) -> LlamaState:
         """Read prompts (B, P, H)."""
@@ -82,10 +82,10 @@ class LlamaDecoder:
 
     def step(self, state: LlamaState, embedded: Tensor) -> Tensor:
         """One more token (B, H) to the next one's scores (B, V)."""
-        return self._head(self._norm(self._read(state, embedded[:, None])))
+        return self._head(self._norm(self._read(state, embedded[:, None]), self._head_gains))
 
-    def _norm(self, x: Tensor) -> Tensor:
-        return functional.rms_norm(x, x.shape[-1:], eps=self._config.rms_norm_eps)
+    def _norm(self, x: Tensor, gains: Tensor) -> Tensor:
+        return functional.rms_norm(x, x.shape[-1:], gains, eps=self._config.rms_norm_eps)
 
     def _read(self, state: LlamaState, embedded: Tensor) -> Tensor:
         """(B, T, H) to (B·T, H). T is over 1 only on an empty cache."""
@@ -105,7 +105,7 @@ class LlamaDecoder:
             self._layers, state.cache[..., : state.length, :], strict=True
         ):
             mixed = (
-                layer.query_key_value(self._norm(x))
+                layer.query_key_value(self._norm(x, layer.attention_gains))
                 .view(batch, count, -1, 2 * half)
                 .transpose(1, 2)
             )
@@ -120,6 +120,6 @@ class LlamaDecoder:
                     turned[:, :heads], keys, values, is_causal=True, enable_gqa=True
                 ).transpose(1, 2)
             x = x + layer.attended(attended.reshape(len(x), -1))
-            gate, up = layer.gate_up(self._norm(x)).chunk(2, dim=1)
+            gate, up = layer.gate_up(self._norm(x, layer.mlp_gains)).chunk(2, dim=1)
             x = x + layer.down(functional.silu(gate) * up)
         return x

@@ -11,6 +11,8 @@ from torch import Tensor
 Product = Callable[[Tensor], Tensor]  # (B, in) to (B, out)
 Layout = Callable[[Tensor, Tensor | None], Product]  # from a weight (out, in) and a bias
 
+_HALF_STEP = 2**-24  # the least gap between half-precision numbers
+
 
 class _WeightGradient(torch.autograd.Function):
     """Passes `offsets` through. Their gradient is the products' too, and so gives the weight's."""
@@ -73,13 +75,36 @@ def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
     return lambda x: torch.nn.functional.linear(x, weight, bias)
 
 
+def has_half_kernels(device: torch.device) -> bool:
+    return device.type == "cpu" and torch.backends.quantized.engine in ("x86", "fbgemm")
+
+
 def halved(weight: Tensor, bias: Tensor | None = None) -> Product:
-    """As `prepared`, for weights that will not change. On x86 they are kept in half precision.
+    """As `prepared`, but on x86 the weight is kept in half precision, if that loses nothing.
 
     A step with few rows waits for memory, so this is up to twice as fast. Inputs and sums stay
-    float32, and a weight that comes straight from a checkpoint loses nothing. Packing is slow.
+    float32. Packing is slow, so it is for weights that will not change.
     """
-    if weight.is_cpu and torch.backends.quantized.engine in ("x86", "fbgemm"):
-        packed = torch.ops.quantized.linear_prepack_fp16(weight.detach(), bias)
+    weight = weight.detach()
+    if has_half_kernels(weight.device) and all(
+        (rows.half() - rows).abs_().max() <= _HALF_STEP for rows in weight.split(1024)
+    ):
+        packed = torch.ops.quantized.linear_prepack_fp16(weight, bias)
         return lambda x: torch.ops.quantized.linear_dynamic_fp16(x, packed)
     return prepared(weight, bias)
+
+
+def steady(weight: Tensor, bias: Tensor | None = None) -> Product:
+    """As `halved`, and with those kernels a row's result does not depend on its batch, to the bit.
+
+    FBGEMM sums in another order when one or two rows are left over, so rows come in threes.
+    """
+    product = halved(weight, bias)
+    if not has_half_kernels(weight.device):
+        return product
+
+    def in_threes(x: Tensor) -> Tensor:
+        rows = x.shape[0]
+        return product(torch.cat([x, *[x[:1]] * (-rows % 3)]))[:rows] if rows % 3 else product(x)
+
+    return in_threes

@@ -18,7 +18,7 @@ from core.data.features import Features
 from core.data.text import model_words
 from core.errors import ParacapError
 from core.models.base import Captioner
-from core.models.products import Layout, Product, Recurrent, halved, prepared
+from core.models.products import Layout, Product, Recurrent, prepared, steady
 from core.models.space import SharedSpace
 from core.models.vocabulary import END, UNKNOWN, Vocabulary
 
@@ -44,7 +44,7 @@ class _Products:
     attention_gates: Product
     query: Product
     language_gates: Product
-    match: Callable[[UpDownState, Tensor], Tensor]  # σ(2·key + 2·query), (B, K, H) from (B, 1, H)
+    match: Callable[[UpDownState, Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -79,20 +79,22 @@ def _lstm(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     return show * cell.tanh(), cell
 
 
-def _match(state: UpDownState, query: Tensor) -> Tensor:
-    return torch.add(state.keys, query, alpha=2).sigmoid_()
+def _match(state: UpDownState, query: Tensor, relevance: Tensor) -> Tensor:
+    """relevance · σ(2·key + 2·query): (B, K), from a query (B, 1, H) and the weights (H,)."""
+    return torch.add(state.keys, query, alpha=2).sigmoid_() @ relevance
 
 
 def _exp(x: Tensor) -> Tensor:
-    return x.clamp(-80, 80).exp_()  # neither 0 nor inf, whose product would be NaN
+    return x.clamp(-80, 80).exp_()  # neither 0 nor inf, which would give NaN
 
 
-def _match_without_gradient(state: UpDownState, query: Tensor) -> Tensor:
-    """σ(a + b) = 1 / (1 + exp(−a)·exp(−b)), so the keys need their exponential only once."""
+def _match_without_gradient(state: UpDownState, query: Tensor, relevance: Tensor) -> Tensor:
+    """σ(a + b) = exp(b) / (exp(b) + exp(−a)), so the keys need their exponential only once."""
     if state.scratch is None:
         state.scratch = torch.empty_like(state.keys)
-    one, factor = query.new_ones(()), _exp(-2 * query.detach())
-    return torch.addcmul(one, state.keys, factor, out=state.scratch).reciprocal_()
+    raised = _exp(2 * query.detach())
+    shares = torch.add(state.keys, raised, out=state.scratch).reciprocal_()
+    return torch.bmm(raised * relevance.detach(), shares.mT)[:, 0]
 
 
 class UpDown(Captioner):
@@ -183,8 +185,8 @@ class UpDown(Captioner):
         gates = cells.attention_gates(torch.cat([h_language, h_attention], dim=1)) + known
         h_attention, c_attention = _lstm(gates, c_attention)
         # tanh x = 2σ(2x) − 1, and softmax ignores the constant; σ is three times as fast.
-        match = cells.match(state, cells.query(h_attention)[:, None])
-        attention = (2 * (match @ self.relevance) + state.padding).softmax(dim=1)
+        match = cells.match(state, cells.query(h_attention)[:, None], self.relevance)
+        attention = torch.add(state.padding, match, alpha=2).softmax(dim=1)
         attended = torch.bmm(attention[:, None], state.values)[:, 0]
         gates = cells.language_gates(torch.cat([attended, h_attention, h_language], dim=1))
         state.memory = (h_attention, c_attention, *_lstm(gates, c_language))
@@ -199,7 +201,7 @@ class UpDown(Captioner):
     def freeze(self) -> Self:
         super().freeze()
         table = self.word_gates(self._embed(torch.arange(len(self.embedding), device=self.device)))
-        self._frozen = self._decoder(lambda tokens: table.index_select(0, tokens), halved)
+        self._frozen = self._decoder(lambda tokens: table.index_select(0, tokens), steady)
         return self
 
     def start(self, features: Sequence[Features]) -> UpDownState:

@@ -6,6 +6,7 @@ import torch
 from core.data.features import Features
 from core.errors import ParacapError
 from core.models import updown
+from core.models.products import halved
 from core.models.vlm import Vlm, VlmConfig
 from tests.support import random_features, tiny_updown
 
@@ -95,6 +96,12 @@ def test_the_fast_vlm_decoder_gives_transformers_scores(tiny_vlm):
     assert {name for name, weight in model.named_parameters() if weight.requires_grad} == set(
         model.own_weights()
     )
-    model.freeze()  # rounds the merged weights to half precision
+    expected = model.half().float().score(photos, sequences)  # as from a checkpoint
+    model.freeze()
     frozen = torch.cat([stepped(model, *pair) for pair in zip(photos, sequences, strict=True)])
-    torch.testing.assert_close(frozen, expected, atol=0.05, rtol=0)
+    torch.testing.assert_close(frozen, expected, atol=1e-3, rtol=1e-3)
+
+
+def test_a_weight_that_half_precision_would_round_stays_whole():
+    weight, x = torch.full((4, 8), 1 + 2**-14), torch.eye(8)
+    assert torch.equal(halved(weight)(x), weight.T)
