@@ -20,6 +20,7 @@ from core.data.suffixes import PHOTO_SUFFIXES
 from core.errors import ParacapError, first_line
 
 register_heif_opener()
+Image.core.set_block_size(64 * 2**20)  # glibc would keep smaller blocks once a large photo is read
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # editors write megabytes of XMP
 
 # Pillow can open more, but some of its other readers run external programs.
