@@ -142,9 +142,8 @@ def _gather(
         matches = [folder / name for folder in folders if name and (folder / name).is_file()][:1]
         if not matches:
             matches = by_id.get(canonical_id(name)) or by_id.get(row.id, [])
-            if f"/{name}".endswith(f"/{row.id}") and row.id != canonical_id(
-                name
-            ):  # it has a namesake
+            has_namesake = f"/{name}".endswith(f"/{row.id}") and row.id != canonical_id(name)
+            if has_namesake:
                 matches = [path for path in matches if path.as_posix().endswith(f"/{row.id}")]
         matches = [path for path in matches if path.name == Path(name).name] or matches
         if not is_word(row.text):

@@ -38,8 +38,6 @@ _SPLIT_NAMES = dict(zip(SPLITS, SPLITS, strict=True)) | {
     "dev": "val",
     "testing": "test",
 }
-
-
 Role = Literal["caption", "prediction", "reference"]  # the name of the column to prefer
 
 
@@ -100,7 +98,7 @@ def _texts(record: Mapping[str, Any], columns: list[str], role: Role) -> list[An
 def _file(record: Mapping[str, Any]) -> Any:
     """Beside an `id`, a `name` counts only if it is a photo's."""
     name = str(record.get("name") or "")
-    is_file = "id" not in record or PurePosixPath(name).suffix.lower() in PHOTO_SUFFIXES
+    is_file = record.get("id") in (None, "") or PurePosixPath(name).suffix.lower() in PHOTO_SUFFIXES
     return _first(record, _FILES if is_file else _FILES[:-1])
 
 

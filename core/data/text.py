@@ -15,9 +15,9 @@ T = TypeVar("T")
 
 # After "St." or "W." only one of these words shows that a sentence has ended.
 _OPENERS = frozenset("A An The There It Its He She They His Her Their This These Two Some".split())
-_SHORT = frozenset(
-    "approx ave blvd etc ft lbs no oz rd vs".split()
-)  # a sentence may go on after these
+# After these, a sentence goes on unless a capital follows.
+_SHORT = frozenset("approx ave blvd etc ft lbs no oz rd vs".split())
+# Where a space is missing: between two words, but not in an address; or before a known opener.
 _RUN_ON = re.compile(
     r"(?<=[^\W\d_]{2}[.!?])(?<!www\.)(?!(?i:com|org|net|edu|gov|jpe?g|png|html?|pdf|co\.uk)\b|(?<=\.co\.)uk\b)"
     r"(?=[^\W\d_]{2}|[AI]\s)"

@@ -76,7 +76,12 @@ def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
 
 
 def has_half_kernels(device: torch.device) -> bool:
-    return device.type == "cpu" and torch.backends.quantized.engine in ("x86", "fbgemm")
+    """FBGEMM's. They belong to torch's old quantisation, which a later release may drop."""
+    return (
+        device.type == "cpu"
+        and hasattr(torch.ops.quantized, "linear_prepack_fp16")
+        and torch.backends.quantized.engine in ("x86", "fbgemm")
+    )
 
 
 def halved(weight: Tensor, bias: Tensor | None = None) -> Product:

@@ -217,8 +217,8 @@ def build_page() -> Any:
             gr.Button().click(caption, inputs, gr.JSON(label="record"), api_name="caption")
     page.state_session_capacity = 100
     page.queue(max_size=200, default_concurrency_limit=4)
-    # Gradio looks for work 1,000 times a second and each time takes the GIL, which makes search
-    # half as slow again. No handler reports progress.
+    # Gradio looks for work 1,000 times a second and each time takes the GIL, which slows a
+    # search by nearly half. No handler reports progress.
     page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.005, 1
     return page
 
