@@ -1,8 +1,8 @@
 import shutil
 
+from core.decoding.writer import Writer
 from core.evaluation import penalty_tables, reproduce, selection_tables
 from core.evaluation.report import Report
-from core.pipeline import _Writer
 
 
 def test_reproduce_trains_what_it_lacks_and_resumes(
@@ -40,7 +40,7 @@ def test_reproduce_trains_what_it_lacks_and_resumes(
     assert (out / "report.html").read_text(encoding="utf-8").count('class="plotly-graph-div"') == 3
 
     with monkeypatch.context() as patch:
-        patch.setattr(_Writer, "write", None)  # nothing may be sampled or trained again
+        patch.setattr(Writer, "write", None)  # nothing may be sampled or trained again
         patch.setattr(reproduce, "train", None)
         assert paracap(*command).code == 0
     assert Report.open(out / "report.json") == report
