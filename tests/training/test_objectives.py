@@ -216,7 +216,7 @@ def best_validation(run, figure):
 
 
 def test_the_discriminator_learns(balls, tmp_path):
-    changes = {"epochs": 25, "batch_size": 8, "dropout": 0}
+    changes = {"epochs": 60, "learning_rate": 3e-3, "batch_size": 8, "dropout": 0}
     train("language", balls.folder, tmp_path / "run", CPU, preset="quick", changes=changes)
     assert best_validation(tmp_path / "run", "accuracy") >= 90
 
