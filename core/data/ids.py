@@ -16,14 +16,14 @@ def _tidy(value: object) -> str:
     return unicodedata.normalize("NFC", text).strip().removeprefix("'")
 
 
-def _photo_path(value: object) -> PurePosixPath | None:
+def photo_path(value: object) -> PurePosixPath | None:
     path = PurePosixPath(_tidy(value).replace("\\", "/"))
     return path if path.suffix.lower() in PHOTO_SUFFIXES else None
 
 
 def canonical_id(value: object) -> str:
     """One spelling for 123, "0123", 123.0 and "photos/123.jpg"."""
-    text = path.stem if (path := _photo_path(value)) else _tidy(value)
+    text = path.stem if (path := photo_path(value)) else _tidy(value)
     number = re.fullmatch(r"0*([0-9]+)(\.0+)?", text)
     return number[1] if number else text
 
@@ -33,7 +33,7 @@ def distinct_ids(values: Sequence[object]) -> list[str]:
 
     So `2019/a.jpg` stays apart from `2020/a.jpg`, and `a.jpg` from `a.png`.
     """
-    ids, paths = [canonical_id(value) for value in values], [_photo_path(value) for value in values]
+    ids, paths = [canonical_id(value) for value in values], [photo_path(value) for value in values]
     groups: dict[str, set[tuple[str, ...]]] = defaultdict(set)
     for image, path in zip(ids, paths, strict=True):
         if path:

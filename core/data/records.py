@@ -13,6 +13,7 @@ from core.data.ids import canonical_id
 from core.data.suffixes import PHOTO_SUFFIXES
 from core.data.text import is_word
 from core.errors import ParacapError
+from core.export import as_cell
 
 Records = Iterator[tuple[str, dict[str, Any]]]
 IsHeader = Callable[[set[str]], bool]
@@ -33,17 +34,15 @@ def _loosely_quoted(line: str, separator: str) -> list[str] | None:
     """A line whose quotes break CSV's rules, but pair up."""
     if line.count('"') % 2:
         return None
-    trimmed = re.sub(rf'" +(?={re.escape(separator)}|\s*$)', '"', line)
+    gap = re.escape(separator)
+    trimmed = re.sub(rf'" +(?={gap}|\s*$)', '"', line)
     try:
         return list(next(_reader([trimmed], separator, escapechar="\\" if '\\"' in line else None)))
     except csv.Error:
         pass
     # Either quotes stand undoubled inside a quoted cell, or a bare cell starts with a quotation.
-    cell = rf' *"((?:[^"]|"(?!{re.escape(separator)}))*)"(?={re.escape(separator)}|$)'
-    cells = re.finditer(
-        rf"(?:^|{re.escape(separator)})(?:{cell}|([^{re.escape(separator)}]*))",
-        trimmed.strip("\r\n"),
-    )
+    cell = rf' *"((?:[^"]|"(?!{gap}))*)"(?={gap}|$)'
+    cells = re.finditer(rf"(?:^|{gap})(?:{cell}|([^{gap}]*))", trimmed.strip("\r\n"))
     return [found[1] or found[2] or "" for found in cells]
 
 
@@ -67,8 +66,9 @@ def _rows(
 
 
 def _unguarded(cell: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from running it."""
-    return re.sub(r"^'(?=\s*[=+\-@])", "", cell.strip())
+    """Without the apostrophe that `as_cell` adds to keep a spreadsheet from running it."""
+    cell = cell.strip()
+    return cell[1:] if as_cell(cell[1:]) == cell else cell
 
 
 def csv_records(text: str, name: str, is_header: IsHeader) -> Records:

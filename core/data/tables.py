@@ -11,16 +11,15 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from string import digits
 from typing import Any, Literal
 
 from charset_normalizer import from_bytes
 
 from core import limits
-from core.data.ids import canonical_id, distinct_ids
+from core.data.ids import canonical_id, distinct_ids, photo_path
 from core.data.records import csv_records, json_records, key_of
-from core.data.suffixes import PHOTO_SUFFIXES
 from core.data.text import is_word
 from core.errors import ParacapError, first_line
 
@@ -97,8 +96,7 @@ def _texts(record: Mapping[str, Any], columns: list[str], role: Role) -> list[An
 
 def _file(record: Mapping[str, Any]) -> Any:
     """Beside an `id`, a `name` counts only if it is a photo's."""
-    name = str(record.get("name") or "")
-    is_file = record.get("id") in (None, "") or PurePosixPath(name).suffix.lower() in PHOTO_SUFFIXES
+    is_file = record.get("id") in (None, "") or photo_path(record.get("name"))
     return _first(record, _FILES if is_file else _FILES[:-1])
 
 

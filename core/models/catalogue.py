@@ -47,7 +47,11 @@ def kind_of(name: str | Path) -> str:
 def defaults_of(name: str | Path) -> dict[str, dict[str, Any]]:
     """A model's default settings, without loading it."""
     path = find_model(name) / CONFIG
-    defaults = read_document(path, "checkpoint").get("defaults", {})
+    return checked_defaults(read_document(path, "checkpoint"), path)
+
+
+def checked_defaults(document: dict[str, Any], path: Path) -> dict[str, dict[str, Any]]:
+    defaults = document.get("defaults", {})
     try:
         for method in ("all", *METHODS):
             Settings().updated(defaults.get(method, {}))

@@ -14,7 +14,7 @@ import torch
 from core.data.photos import digest_of
 from core.errors import ParacapError, first_line
 from core.models.base import Model
-from core.models.catalogue import CAPTIONERS, CONFIG, defaults_of, find_model
+from core.models.catalogue import CAPTIONERS, CONFIG, checked_defaults, find_model
 from core.models.language import LanguageConfig, LanguageDiscriminator
 from core.models.relatedness import RelatednessConfig, RelatednessScorer
 from core.models.updown import UpDown, UpDownConfig
@@ -89,7 +89,8 @@ def load_model(name: str | Path, expected: type[M], device: torch.device) -> M:
             )
         model = model_class(config)
         model.load_own_weights(weights)
-        model.defaults, model.seen = defaults_of(folder), frozenset(notes["seen"])
+        model.defaults = checked_defaults(document, folder / CONFIG)
+        model.seen = frozenset(notes["seen"])
         model.history = notes.get("history", [])
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise ParacapError(

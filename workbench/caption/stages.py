@@ -52,7 +52,11 @@ class Stages:
         elif not self._is_written(self.settings):
             self._draft(show)
         caption = self._run(self.settings, show)
-        show(self._headline(caption) | self._comparison(show) | self._explanation(caption, show))
+        show(
+            self._headline(caption)
+            | self._comparison(caption, show)
+            | self._explanation(caption, show)
+        )
 
     def rest(self, show: Show) -> None:
         """What may come later, and must never hold up a slider: slow cards, and the doubts of RS."""
@@ -60,7 +64,7 @@ class Stages:
         for settings in self._columns.values():
             if not self._is_written(settings):
                 self._run(settings, show)
-                show(self._comparison(show) | self._explanation(caption, show))
+                show(self._comparison(caption, show) | self._explanation(caption, show))
         if caption.selection and not self.settings.relatedness:
             rated = judge.with_relatedness(
                 caption.selection, self._subject, self.settings, lambda *place: show({})
@@ -116,11 +120,13 @@ class Stages:
         places = [[round(edge, 3) for edge in box] for box in boxes.tolist()]
         return {"headline": views.headline(caption, _picture(self.photo), places)}
 
-    def _comparison(self, show: Show) -> Update:
-        cards = [
-            (title, self._run(settings, show).text if self._is_written(settings) else None)
-            for title, settings in self._columns.items()
-        ]
+    def _comparison(self, caption: Caption, show: Show) -> Update:
+        def text(settings: Settings) -> str | None:
+            if settings == caption.settings:
+                return caption.text
+            return self._run(settings, show).text if self._is_written(settings) else None
+
+        cards = [(title, text(settings)) for title, settings in self._columns.items()]
         return {"comparison": views.comparison(cards)}
 
     def _explanation(self, caption: Caption, show: Show) -> Update:
