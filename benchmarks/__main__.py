@@ -10,7 +10,7 @@ from multiprocessing import get_context
 from typing import Any
 
 from benchmarks import ratios
-from core.devices import pick_device
+from core.kernels.devices import pick_device
 
 
 def main() -> int:

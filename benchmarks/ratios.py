@@ -10,15 +10,15 @@ from statistics import fmean, median
 import numpy as np
 import torch
 
-from core.data.features import Features
-from core.data.photos import load_photo
-from core.data.text import sentences, words
 from core.decoding.choosers import Greedy, Sampler
 from core.decoding.search import Filters, search
-from core.devices import keep_freed_memory
 from core.evaluation.cider import CiderD
+from core.formats.photos import load_photo
+from core.formats.text import sentences, words
+from core.kernels.devices import keep_freed_memory
 from core.models import hub
 from core.models.encoders import BOTTOM_UP, load_encoder
+from core.models.features import Features
 from core.models.updown import UpDown, UpDownConfig
 from core.models.vlm import Vlm, VlmConfig
 from core.pipeline import Pipeline

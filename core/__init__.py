@@ -12,8 +12,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from core.errors import ParacapError
 from core.settings import Settings
+from core.support.errors import ParacapError
 
 if TYPE_CHECKING:
     from core.evaluation.evaluate import evaluate

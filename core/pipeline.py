@@ -18,19 +18,19 @@ from typing import Any
 
 import torch
 
-from core.data.photos import PhotoSource, load_photo
+from core.datasets.subjects import PhotoSubject, Subject
 from core.decoding.paragraph import Paragraph, Word
-from core.decoding.writer import Request, Writer
-from core.devices import pick_device
-from core.errors import ParacapError, SettingError
+from core.formats.photos import PhotoSource, load_photo
+from core.kernels.devices import pick_device
+from core.kernels.linear import has_half_kernels
 from core.models.base import Captioner
 from core.models.checkpoint import Revision, load_model, revision_of, weights_digest
-from core.models.products import has_half_kernels
-from core.progress import Progress, batches, silent
 from core.selection.judge import load_judge
 from core.selection.results import ScoredSentence, Selection
 from core.settings import DEFAULT_MODEL, SELECTORS, Settings, resolve
-from core.subjects import PhotoSubject, Subject
+from core.sources.writer import Request, Writer
+from core.support.errors import ParacapError, SettingError
+from core.support.progress import Progress, batches, silent
 
 _ROWS = 48  # paragraphs that are written together when there are many photos
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from core import limits
-from core.options import Options, option
+from core.support import limits
+from core.support.options import Options, option
 
 DEFAULT_MODEL = "smolvlm"
 FAST_MODEL = "updown"

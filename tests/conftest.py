@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from core.cli import main
-from core.data.prepare import prepare
+from core.datasets.prepare import prepare
 from core.evaluation.metrics import Scorer
 from core.training.tasks import train
 from tests.support import CPU, write_bottom_up

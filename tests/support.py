@@ -14,8 +14,8 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 
-from core.data.features import Features
 from core.models.base import Captioner
+from core.models.features import Features
 from core.models.updown import UpDown, UpDownConfig
 from core.selection.results import Pool, Sentence
 from core.selection.wmd import WordMover

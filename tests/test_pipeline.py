@@ -8,15 +8,15 @@ import pytest
 from PIL import Image
 
 from core import ParacapError, Pipeline, Settings, evaluate, pipeline, select
-from core.data.photos import load_photo
-from core.data.text import repeated_trigrams, words
-from core.decoding import writer
-from core.errors import SettingError
+from core.datasets.subjects import PhotoSubject
+from core.formats.photos import load_photo
+from core.formats.text import repeated_trigrams, words
+from core.kernels.linear import has_half_kernels
 from core.models.encoders import SiglipEncoder
 from core.models.language import LanguageDiscriminator
-from core.models.products import has_half_kernels
 from core.settings import METHODS, resolve
-from core.subjects import PhotoSubject
+from core.sources import writer
+from core.support.errors import SettingError
 from tests.support import CPU, ball_photo, needs_gpu
 from workbench.examples import examples
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from core.devices import pick_device
-from core.errors import ParacapError
+from core.kernels.devices import pick_device
 from core.models.catalogue import CAPTIONERS, SHIPPED, defaults_of, list_models
 from core.pipeline import Pipeline
 from core.settings import DEFAULT_MODEL, Settings, resolve
+from core.support.errors import ParacapError
 from workbench.guard import is_loopback
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 
 import core
-from core.errors import ParacapError
 from core.models.catalogue import runs_folder
+from core.support.errors import ParacapError
 from core.training.runs import Run
 
 _CONSOLE, _PROCESS = ".console", ".process"

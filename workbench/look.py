@@ -9,7 +9,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from core.data.text import ngrams, words
+from core.formats.text import ngrams, words
 from workbench.context import context
 
 STATIC = Path(__file__).with_name("static")

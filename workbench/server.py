@@ -18,8 +18,8 @@ from starlette.applications import Starlette
 from starlette.responses import FileResponse, RedirectResponse
 from starlette.routing import BaseRoute, Mount, Route
 
-from core import limits
-from core.errors import ParacapError, first_line
+from core.support import limits
+from core.support.errors import ParacapError, first_line
 from workbench.caption.page import build_page
 from workbench.context import context
 from workbench.examples import examples

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from core.cli.parser import build_parser
-from core.errors import ParacapError, SettingError, first_line
+from core.support.errors import ParacapError, SettingError, first_line
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 

@@ -5,14 +5,14 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
+from core.batch.files import Sidecars, caption_files
 from core.cli.console import progress_bars, say
 from core.cli.parser import given
-from core.data.photos import expand_folders
-from core.errors import ParacapError, SettingError
-from core.export import render, shared_ids
-from core.folders import Sidecars, caption_files
+from core.formats.export import render, shared_ids
+from core.formats.photos import expand_folders
 from core.pipeline import Pipeline
-from core.storage import replacing
+from core.support.errors import ParacapError, SettingError
+from core.support.storage import replacing
 
 
 def run(args: Namespace) -> int:

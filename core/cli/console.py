@@ -11,7 +11,7 @@ from typing import Any
 from rich import progress as bars
 from rich.console import Console
 
-from core.progress import Progress
+from core.support.progress import Progress
 
 _LINE_SECONDS = 15
 

@@ -6,8 +6,6 @@ from typing import Any
 
 from core.cli.console import progress_bars, say
 from core.cli.parser import given
-from core.data.tables import read_captions
-from core.errors import ParacapError, SettingError
 from core.evaluation.evaluate import (
     Evaluation,
     as_predictions,
@@ -16,9 +14,11 @@ from core.evaluation.evaluate import (
     seen_warning,
 )
 from core.evaluation.metrics import MEANS, METRICS, Scorer
-from core.export import csv_lines
-from core.progress import Progress
-from core.storage import write_text
+from core.formats.export import csv_lines
+from core.formats.tables import read_captions
+from core.support.errors import ParacapError, SettingError
+from core.support.progress import Progress
+from core.support.storage import write_text
 
 
 def run(args: Namespace) -> int:
@@ -73,7 +73,7 @@ def _from_data(
     args: Namespace, progress: Progress
 ) -> tuple[dict[str, str], dict[str, list[str]], str, list[str]]:
     """A model's captions, the split's references, the model's part of the signature, and warnings."""
-    from core.data.dataset import Dataset  # torch loads only when a data set is named
+    from core.datasets.dataset import Dataset  # torch loads only when a data set is named
     from core.evaluation.store import CandidateStore
     from core.pipeline import Pipeline
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from core import __version__
-from core.errors import SettingError
-from core.options import Option, Options
 from core.settings import DEFAULT_MODEL, SEARCH_SETTINGS, Settings
+from core.support.errors import SettingError
+from core.support.options import Option, Options
 from core.training.settings import PRESETS, TASKS
 
 _TASK_HELP = {

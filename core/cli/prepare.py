@@ -4,13 +4,13 @@ import json
 from argparse import Namespace
 
 from core.cli.console import progress_bars
-from core.data.dataset import INDEX, Dataset
-from core.data.download import download_stanford
-from core.data.prepare import NO_PHOTO, prepare
-from core.devices import pick_device
-from core.errors import SettingError
+from core.datasets.dataset import INDEX, Dataset
+from core.datasets.download import download_stanford
+from core.datasets.prepare import NO_PHOTO, prepare
+from core.kernels.devices import pick_device
 from core.models.encoders import DEFAULT_ENCODER
 from core.pipeline import Pipeline
+from core.support.errors import SettingError
 from core.training.labelling import label
 
 

@@ -3,9 +3,9 @@ from __future__ import annotations
 from argparse import Namespace
 
 from core.cli.console import progress_bars
-from core.data.tables import read_captions
 from core.evaluation.evaluate import as_predictions
-from core.evaluation.reproduce import reproduce
+from core.formats.tables import read_captions
+from core.papers.reproduce import reproduce
 
 
 def run(args: Namespace) -> int:

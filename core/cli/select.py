@@ -5,9 +5,9 @@ import sys
 from argparse import Namespace
 
 from core.cli.parser import given
-from core.data.tables import candidate_lines, decode, read_text
-from core.errors import ParacapError
+from core.formats.tables import candidate_lines, decode, read_text
 from core.pipeline import select
+from core.support.errors import ParacapError
 
 
 def run(args: Namespace) -> int:

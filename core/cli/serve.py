@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 from importlib import import_module
 
-from core.storage import HOME_VARIABLE
+from core.support.storage import HOME_VARIABLE
 
 
 def run(args: Namespace) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 from core.cli import INTERRUPTED
 from core.cli.console import progress_bars, say, say_record
 from core.cli.parser import given
-from core.devices import keep_freed_memory, pick_device
+from core.kernels.devices import keep_freed_memory, pick_device
 from core.training.settings import TASKS
 from core.training.tasks import train
 

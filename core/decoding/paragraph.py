@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from core.data.text import as_paragraph, is_word
 from core.decoding.search import Hypothesis
+from core.formats.text import as_paragraph, is_word
 from core.models.base import Captioner
 
 

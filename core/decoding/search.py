@@ -9,10 +9,10 @@ from itertools import compress
 import torch
 from torch import Tensor
 
-from core.data.features import Features
 from core.decoding.choosers import Chooser
 from core.decoding.penalty import penalise
 from core.models.base import Captioner
+from core.models.features import Features
 
 
 @dataclass(frozen=True)

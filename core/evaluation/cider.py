@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from core.data.text import ngrams
+from core.formats.text import ngrams
 
 ORDERS = 4
 SIGMA = 6.0

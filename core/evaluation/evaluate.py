@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from core.data.dataset import Item
-from core.data.ids import distinct_ids
-from core.data.tables import Row
-from core.data.text import is_word
-from core.errors import ParacapError
+from core.datasets.dataset import Item
 from core.evaluation import significance
 from core.evaluation.metrics import NO_JAVA, Scorer, Scores
-from core.progress import Progress, silent
+from core.formats.ids import distinct_ids
+from core.formats.tables import Row
+from core.formats.text import is_word
+from core.support.errors import ParacapError
+from core.support.progress import Progress, silent
 
 References = Mapping[str, Sequence[str]]
 

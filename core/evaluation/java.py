@@ -19,7 +19,7 @@ from pathlib import Path
 from pycocoevalcap.meteor import meteor
 from pycocoevalcap.tokenizer import ptbtokenizer
 
-from core.errors import ParacapError
+from core.support.errors import ParacapError
 
 TOKENIZER_JAR = Path(ptbtokenizer.__file__).with_name(ptbtokenizer.STANFORD_CORENLP_3_4_1_JAR)
 METEOR_JAR = Path(meteor.__file__).with_name(meteor.METEOR_JAR)

@@ -20,10 +20,10 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from core import __version__
-from core.data import text
-from core.errors import ParacapError
 from core.evaluation import java
-from core.progress import Progress, silent, tracked
+from core.formats import text
+from core.support.errors import ParacapError
+from core.support.progress import Progress, silent, tracked
 
 Floats = NDArray[np.float64]
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from core.errors import ParacapError
 from core.evaluation.metrics import Floats, Scores
+from core.support.errors import ParacapError
 
 RESAMPLES = 2000
 SIGNATURE = f"bootstrap:{RESAMPLES}-seed0-95%"

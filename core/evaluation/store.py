@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from core.data.dataset import Dataset, Item
-from core.journal import Journal
+from core.datasets.dataset import Dataset, Item
+from core.datasets.subjects import StoredSubject
 from core.pipeline import Pipeline
-from core.progress import Progress, silent, tracked
 from core.selection.judge import load_judge
 from core.settings import SELECTORS, Settings
-from core.subjects import StoredSubject
+from core.support.journal import Journal
+from core.support.progress import Progress, silent, tracked
 
 
 @dataclass(frozen=True)

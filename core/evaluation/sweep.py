@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from core.data.text import repeated_trigrams, words
+from core.datasets.subjects import Subject
 from core.evaluation.evaluate import References
 from core.evaluation.metrics import Scorer
+from core.formats.text import repeated_trigrams, words
 from core.pipeline import Pipeline
-from core.progress import Progress, silent
 from core.settings import Settings
-from core.subjects import Subject
+from core.support.progress import Progress, silent
 
 _GROUP = 16  # photos that go through all variants together, so that the caches always hold them
 

@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Protocol, Self
 import torch
 from torch import Tensor, nn
 
-from core.data.features import Features
-from core.errors import ParacapError
+from core.models.features import Features
+from core.support.errors import ParacapError
 
 
 class Model(nn.Module):

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from core.errors import ParacapError, SettingError, first_line
 from core.settings import METHODS, Settings
-from core.storage import home, read_document
+from core.support.errors import ParacapError, SettingError, first_line
+from core.support.storage import home, read_document
 
 CONFIG = "config.json"
 CAPTIONERS = ("updown", "vlm")

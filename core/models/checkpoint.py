@@ -11,15 +11,20 @@ from typing import Any, NamedTuple, TypeVar
 
 import torch
 
-from core.data.photos import digest_of
-from core.errors import ParacapError, first_line
 from core.models.base import Model
 from core.models.catalogue import CAPTIONERS, CONFIG, checked_defaults, find_model
 from core.models.language import LanguageConfig, LanguageDiscriminator
 from core.models.relatedness import RelatednessConfig, RelatednessScorer
 from core.models.updown import UpDown, UpDownConfig
 from core.models.vlm import Vlm, VlmConfig
-from core.storage import read_document, read_tensors, write_document, write_tensors
+from core.support.errors import ParacapError, first_line
+from core.support.storage import (
+    digest_of,
+    read_document,
+    read_tensors,
+    write_document,
+    write_tensors,
+)
 
 M = TypeVar("M", bound=Model)
 

@@ -11,9 +11,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from core.data.features import Features
-from core.errors import ParacapError
 from core.models import hub
+from core.models.features import Features
+from core.support.errors import ParacapError
 
 DEFAULT_ENCODER = f"siglip:{hub.SIGLIP}"
 BOTTOM_UP = "bottom-up"  # detector features that a data set brings along

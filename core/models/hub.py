@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from core.errors import ParacapError, first_line
+from core.support.errors import ParacapError, first_line
 
 SIGLIP = "google/siglip2-base-patch16-224"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

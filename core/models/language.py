@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from core.data.text import model_words
+from core.formats.text import model_words
 from core.models import hub
 from core.models.base import Model
 from core.models.vocabulary import UNKNOWN, Vocabulary

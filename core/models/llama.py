@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from core.models.products import Layout, Product
+from core.kernels.linear import Layout, Product
 
 _BLOCK = 64  # tokens by which the cache grows
 

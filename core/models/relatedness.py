@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from core.data.features import Features
 from core.models.base import Model
+from core.models.features import Features
 
 _SPREAD = 30  # SigLIP's cosines differ by a few hundredths
 

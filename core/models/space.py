@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from core.data.features import Features
+from core.models.features import Features
 
 BANK_TEMPERATURE = 0.05
 

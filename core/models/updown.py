@@ -14,13 +14,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_sequence, pad_sequence
 
-from core.data.features import Features
-from core.data.text import model_words
-from core.errors import ParacapError
+from core.formats.text import model_words
+from core.kernels.linear import Layout, Product, Recurrent, batch_invariant, prepared
 from core.models.base import Captioner
-from core.models.products import Layout, Product, Recurrent, prepared, steady
+from core.models.features import Features
 from core.models.space import SharedSpace
 from core.models.vocabulary import END, UNKNOWN, Vocabulary
+from core.support.errors import ParacapError
 
 _PACE_STEP, _PACE_SIZE = 5, 40  # tokens that share a bias, and the number of biases
 _PACE_GAIN = 500  # so few weights need a far higher rate than the rest
@@ -201,7 +201,7 @@ class UpDown(Captioner):
     def freeze(self) -> Self:
         super().freeze()
         table = self.word_gates(self._embed(torch.arange(len(self.embedding), device=self.device)))
-        self._frozen = self._decoder(lambda tokens: table.index_select(0, tokens), steady)
+        self._frozen = self._decoder(lambda tokens: table.index_select(0, tokens), batch_invariant)
         return self
 
     def start(self, features: Sequence[Features]) -> UpDownState:

@@ -15,13 +15,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from core.data.features import Features
-from core.data.text import clean
-from core.errors import ParacapError
+from core.formats.text import clean
+from core.kernels.linear import Layout, halved, prepared
 from core.models import hub
 from core.models.base import Captioner
+from core.models.features import Features
 from core.models.llama import LlamaDecoder, LlamaState
-from core.models.products import Layout, halved, prepared
+from core.support.errors import ParacapError
 
 _UNWANTED = re.compile(r"[\n\r\t*#`|]")  # lists and Markdown are no part of a paragraph
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import takewhile
 
-from core.data.text import stop_words
+from core.formats.text import stop_words
 from core.selection.results import Sentence
 
 _PEOPLE = "person player child kid baby skier surfer skateboarder snowboarder rider batter"

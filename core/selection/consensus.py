@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from core.data.text import ngram_counts, repeated_trigrams, stop_words
+from core.formats.text import ngram_counts, repeated_trigrams, stop_words
 from core.selection.cohesion import Cohesion
 from core.selection.contest import Rows, award, best_of, conclude, with_rs
 from core.selection.paper import length_penalty

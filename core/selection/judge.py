@@ -11,20 +11,20 @@ from pathlib import Path
 import torch
 from cachetools import LRUCache
 
-from core import limits
-from core.data import text
-from core.errors import ParacapError, SettingError
+from core.datasets.subjects import Subject
+from core.formats import text
 from core.models.checkpoint import Revision, load_model, revision_of
 from core.models.language import LanguageDiscriminator
 from core.models.relatedness import RelatednessScorer
-from core.progress import Progress, batches, silent, tracked
 from core.selection.consensus import consensus
 from core.selection.paper import select
 from core.selection.results import Pool, Relatedness, ScoredSentence, Selection, Sentence
 from core.selection.vectors import default_vectors, file_vectors
 from core.selection.wmd import WordMover
 from core.settings import Settings
-from core.subjects import Subject
+from core.support import limits
+from core.support.errors import ParacapError, SettingError
+from core.support.progress import Progress, batches, silent, tracked
 
 
 @lru_cache(maxsize=4)

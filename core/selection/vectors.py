@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from core.errors import ParacapError, first_line
 from core.models import hub
 from core.models.word_encoder import load_word_encoder
+from core.support.errors import ParacapError, first_line
 
 # The length of the default vectors, which gives the paper's thresholds their meaning: on the
 # candidates of its Fig. 5, 2.25 keeps most sentences and 4.0 few.

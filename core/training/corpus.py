@@ -15,11 +15,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from core.data.dataset import Dataset, Item, text_key
-from core.data.features import Features
-from core.errors import ParacapError
+from core.datasets.dataset import Dataset, Item, text_key
+from core.models.features import Features
 from core.models.space import centred, mean_direction
-from core.progress import Progress
+from core.support.errors import ParacapError
+from core.support.progress import Progress
 from core.training.settings import CaptionerSettings
 
 LOOKALIKES = 4  # photos that may take a stand-in's place

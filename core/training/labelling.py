@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from core.data.dataset import Dataset
+from core.datasets.dataset import Dataset
 from core.evaluation.store import CandidateStore
 from core.pipeline import Pipeline
-from core.progress import Progress, silent
+from core.support.progress import Progress, silent
 
 
 def label(

@@ -11,11 +11,11 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.nn.utils.rnn import pad_sequence
 
-from core.data.dataset import Item
-from core.data.text import is_word, model_words, sentences, stop_words
-from core.errors import ParacapError
+from core.datasets.dataset import Item
+from core.formats.text import is_word, model_words, sentences, stop_words
 from core.models.language import LanguageDiscriminator
-from core.training.objective import Moment, Objective, Validation
+from core.support.errors import ParacapError
+from core.training.objective import Objective, RunPosition, Validation
 
 Damaged = tuple[list[str], list[int]]  # the words, and the places of the damage
 
@@ -89,11 +89,13 @@ class Discrimination(Objective):
         self.model, self._train, self._held, self._slips = model, train, held, slips
         self.lengths = [len(words) for words in train]
 
-    def forward(self, examples: Sequence[int], moment: Moment) -> tuple[Tensor, dict[str, float]]:
+    def forward(
+        self, examples: Sequence[int], position: RunPosition
+    ) -> tuple[Tensor, dict[str, float]]:
         rows: list[Damaged] = []
         rest = 1 - self._slips  # a repeat is learnt at once, so swaps get most of it
         for example in examples:
-            rng, words = random.Random(str(moment.seed_of(example))), self._train[example]
+            rng, words = random.Random(str(position.seed_of(example))), self._train[example]
             damage = rng.choices(
                 [repeat_word, swap_words, slip], [0.15 * rest, 0.85 * rest, self._slips]
             )[0]

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from core.errors import ParacapError
 from core.models.checkpoint import save_model
-from core.storage import read_tensors, write_tensors
-from core.training.objective import Moment, Objective
+from core.support.errors import ParacapError
+from core.support.storage import read_tensors, write_tensors
+from core.training.objective import Objective, RunPosition
 from core.training.runs import Run
 from core.training.settings import LoopSettings
-from core.training.team import Team
+from core.training.workers import Workers
 
 Listener = Callable[[dict[str, Any]], None]  # hears each record of the log
 
@@ -47,9 +47,14 @@ def make_optimiser(module: torch.nn.Module, settings: LoopSettings) -> torch.opt
 
 class Trainer:
     def __init__(
-        self, objective: Objective, settings: LoopSettings, run: Run, team: Team, listen: Listener
+        self,
+        objective: Objective,
+        settings: LoopSettings,
+        run: Run,
+        workers: Workers,
+        listen: Listener,
     ) -> None:
-        self.objective, self.settings, self.run, self.team = objective, settings, run, team
+        self.objective, self.settings, self.run, self.workers = objective, settings, run, workers
         self._listen = listen
         self._optimiser = make_optimiser(objective, settings)
         self._per_epoch = math.ceil(len(objective.lengths) / settings.batch_size)
@@ -57,11 +62,11 @@ class Trainer:
         self._step, self._best = 0, -math.inf
         if run.state_file.exists():
             self._restore()
-        self._module = team.wrap(objective)
+        self._module = workers.wrap(objective)
 
     def train(self, interrupted: Callable[[], bool]) -> str:
         """Return "finished" or "stopped"."""
-        if self.team.leads:
+        if self.workers.leads:
             self.run.forget_after(self._step)
         self._record("started")
         first, began, reported = self._step, time.monotonic(), 0.0
@@ -74,7 +79,7 @@ class Trainer:
                     self.objective.lengths, self.settings.batch_size, self.settings.seed, epoch
                 )
             figures = self._update(batches[index], epoch)
-            figures = self.team.total(
+            figures = self.workers.total(
                 figures | {"stop": float(interrupted() or self.run.stop_file.exists())}
             )
             stop = figures.pop("stop") > 0
@@ -90,7 +95,7 @@ class Trainer:
                     "step", seconds_left=round(left), **{k: v / examples for k, v in sums.items()}
                 )
                 sums.clear()
-            if self.team.leads and (
+            if self.workers.leads and (
                 stop or epoch_ends or self._step % self.settings.save_every == 0
             ):
                 self._save(validate=epoch_ends)
@@ -108,24 +113,28 @@ class Trainer:
         return self.settings.learning_rate * min(rise, fall, 1)
 
     def _update(self, batch: list[int], epoch: int) -> dict[str, float]:
-        team, settings = self.team, self.settings
+        workers, settings = self.workers, self.settings
         torch.manual_seed(
-            int(np.random.SeedSequence([settings.seed, self._step, team.rank]).generate_state(1)[0])
+            int(
+                np.random.SeedSequence([settings.seed, self._step, workers.rank]).generate_state(1)[
+                    0
+                ]
+            )
         )
-        mine = batch[team.rank :: team.size]
+        mine = batch[workers.rank :: workers.size]
         share = float(bool(mine))  # a process without examples still joins in, with no weight
         halved = (
             self.objective.mixed_precision
-            and team.device.type == "cuda"
+            and workers.device.type == "cuda"
             and torch.cuda.is_bf16_supported()
         )
         self.objective.train()
-        with torch.autocast(team.device.type, torch.bfloat16, enabled=halved):
+        with torch.autocast(workers.device.type, torch.bfloat16, enabled=halved):
             loss, figures = self._module(
-                mine or batch[:1], Moment(settings.seed, epoch, self._step / self._steps)
+                mine or batch[:1], RunPosition(settings.seed, epoch, self._step / self._steps)
             )
         self._optimiser.zero_grad()
-        (loss * (share * team.size / len(batch))).backward()
+        (loss * (share * workers.size / len(batch))).backward()
         norm = torch.nn.utils.clip_grad_norm_(self.objective.parameters(), settings.clip)
         if not (norm.isfinite() and loss.isfinite()):
             raise self._diverged()
@@ -142,7 +151,7 @@ class Trainer:
         )
 
     def _record(self, event: str, **fields: Any) -> None:
-        if self.team.leads:
+        if self.workers.leads:
             place = {
                 "step": self._step,
                 "steps": self._steps,

@@ -13,7 +13,7 @@ from core.models.base import Model
 
 
 @dataclass(frozen=True)
-class Moment:
+class RunPosition:
     """Where a run stands. All randomness derives from it, so a resumed run repeats exactly."""
 
     seed: int
@@ -37,7 +37,9 @@ class Objective(nn.Module, ABC):
     mixed_precision: ClassVar[bool] = True
 
     @abstractmethod
-    def forward(self, examples: Sequence[int], moment: Moment) -> tuple[Tensor, dict[str, float]]:
+    def forward(
+        self, examples: Sequence[int], position: RunPosition
+    ) -> tuple[Tensor, dict[str, float]]:
         """The loss and other figures, each summed over the examples."""
 
     @abstractmethod

@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
-from core.data.dataset import Dataset, text_key
-from core.data.text import sentences
-from core.data.twins import KINDS, TwinMaker
-from core.errors import ParacapError
+from core.datasets.dataset import Dataset, text_key
+from core.formats.text import sentences
 from core.models.relatedness import RelatednessConfig, RelatednessScorer
-from core.progress import Progress, silent
-from core.training.objective import Moment, Objective, Validation
+from core.support.errors import ParacapError
+from core.support.progress import Progress, silent
+from core.training.objective import Objective, RunPosition, Validation
+from core.training.twins import KINDS, TwinMaker
 
 _BANK = 512
 
@@ -109,7 +109,9 @@ class Calibration(Objective):
             logits, truth.expand_as(logits), weights, reduction="sum"
         )
 
-    def forward(self, examples: Sequence[int], moment: Moment) -> tuple[Tensor, dict[str, float]]:
+    def forward(
+        self, examples: Sequence[int], position: RunPosition
+    ) -> tuple[Tensor, dict[str, float]]:
         return self._loss(self._train.evidence[list(examples)]), {}
 
     def validate(self) -> Validation | None:

@@ -19,8 +19,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from core.errors import ParacapError
-from core.storage import append_line, read_document, read_lines, write_text
+from core.support.errors import ParacapError
+from core.support.storage import append_line, read_document, read_lines, write_text
 
 
 @dataclass(frozen=True)

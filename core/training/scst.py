@@ -14,17 +14,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from core.data.features import Features
-from core.data.text import is_word, tokens
 from core.decoding.choosers import Greedy, Sampler
 from core.decoding.penalty import penalise_sequences
 from core.decoding.search import Filters, Hypothesis, search
-from core.errors import SettingError
 from core.evaluation.cider import SIGMA, CiderD
+from core.formats.text import is_word, tokens
 from core.models.base import Captioner
+from core.models.features import Features
+from core.support.errors import SettingError
 from core.training.corpus import Corpus
 from core.training.likelihood import token_log_probs
-from core.training.objective import Moment, Objective, Validation
+from core.training.objective import Objective, RunPosition, Validation
 from core.training.settings import ScstSettings
 from core.training.xe import CrossEntropy
 
@@ -94,21 +94,23 @@ class SelfCritical(Objective):
         ]
         return torch.tensor(rewards, device=self.model.device).view(-1, copies)
 
-    def forward(self, examples: Sequence[int], moment: Moment) -> tuple[Tensor, dict[str, float]]:
+    def forward(
+        self, examples: Sequence[int], position: RunPosition
+    ) -> tuple[Tensor, dict[str, float]]:
         settings, count = self._settings, self._settings.samples
         self.model.eval()
         items = [self._items[i] for i in examples]
         features = [
-            self._corpus.features(item, next(iter(item.paragraphs), ""), moment.seed_of(i))
+            self._corpus.features(item, next(iter(item.paragraphs), ""), position.seed_of(i))
             for i, item in zip(examples, items, strict=True)
         ]
         references = [self._references(i) for i in examples]
-        sigma = settings.sigma + (SIGMA - settings.sigma) * moment.progress
+        sigma = settings.sigma + (SIGMA - settings.sigma) * position.progress
 
         penalised = Filters(settings.alpha, max_tokens=settings.max_tokens)
         alpha = settings.alpha if settings.baseline == "mean" else 0.0
         filters = replace(penalised, alpha=alpha, temperature=settings.temperature)
-        seeds = [moment.seed_of(i, 1 + sample) for i in examples for sample in range(count)]
+        seeds = [position.seed_of(i, 1 + sample) for i in examples for sample in range(count)]
         samples = search(self.model, features, Sampler(seeds, filters.max_tokens), filters, count)
         rewards, greedy = self._rewards(samples, references, sigma), None
         figures = {
@@ -131,10 +133,10 @@ class SelfCritical(Objective):
         if settings.xe_share:
             self.model.train()
             pairs = [
-                int(np.random.default_rng(moment.seed_of(i)).integers(len(self._xe.lengths)))
+                int(np.random.default_rng(position.seed_of(i)).integers(len(self._xe.lengths)))
                 for i in examples
             ]
-            loss = (1 - settings.xe_share) * loss + settings.xe_share * self._xe(pairs, moment)[0]
+            loss = (1 - settings.xe_share) * loss + settings.xe_share * self._xe(pairs, position)[0]
         return loss, figures
 
     def validate(self) -> Validation | None:

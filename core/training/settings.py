@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from core.options import Options, option
+from core.support.options import Options, option
 
 PRESETS = {
     "small": "a few thousand paragraphs on a CPU, as the shipped models were trained",

@@ -11,8 +11,7 @@ from typing import Any
 
 import torch
 
-from core.data.dataset import Dataset
-from core.errors import ParacapError, SettingError, first_line
+from core.datasets.dataset import Dataset
 from core.models.base import Captioner
 from core.models.catalogue import find_model, kind_of
 from core.models.checkpoint import load_model
@@ -22,8 +21,9 @@ from core.models.updown import UpDown
 from core.models.vlm import Vlm, VlmConfig
 from core.models.vocabulary import Vocabulary
 from core.models.word_encoder import load_word_encoder
-from core.progress import Progress, silent
-from core.storage import write_document
+from core.support.errors import ParacapError, SettingError, first_line
+from core.support.progress import Progress, silent
+from core.support.storage import write_document
 from core.training import settings as kinds
 from core.training.corpus import Corpus
 from core.training.language import Discrimination, usable_sentences
@@ -39,7 +39,7 @@ from core.training.settings import (
     LoopSettings,
     preset_settings,
 )
-from core.training.team import join_team
+from core.training.workers import join_workers
 from core.training.xe import CrossEntropy, new_updown
 
 
@@ -58,7 +58,7 @@ def train(
 ) -> str:
     """Return "finished" or "stopped". With `resume`, a run that does not exist yet is started."""
     run, given = Run(out), {k: v for k, v in (changes or {}).items() if v is not None}
-    with join_team(device) as team, ExitStack() as stack:
+    with join_workers(device) as workers, ExitStack() as stack:
         if run.plan_file.exists() and resume:
             plan = _resumed_plan(run, task, data, init, preset, given)
         elif out.exists() and any(not path.name.startswith(".") for path in out.iterdir()):
@@ -73,8 +73,8 @@ def train(
         )
         if plan.setdefault("data_digest", dataset.digest) != dataset.digest:
             raise ParacapError(f"{dataset.folder}: not the data that this run started on")
-        team.total({"all have read the plan": 0})
-        if team.leads:
+        workers.total({"all have read the plan": 0})
+        if workers.leads:
             stack.enter_context(run.claimed())
             stack.enter_context(_recording_failure(run))
             run.stop_file.unlink(missing_ok=True)
@@ -85,12 +85,12 @@ def train(
                 raise KeyboardInterrupt
             progress(what, done, total)
 
-        with team.leader_first():
+        with workers.leader_first():
             torch.manual_seed(settings.seed)
             # A saved run needs its starting checkpoint no more.
             start = str(out.resolve() / "last") if run.state_file.exists() else plan["init"]
             objective = _objective(settings, dataset, start, device, report)
-        return Trainer(objective, settings, run, team, listen).train(
+        return Trainer(objective, settings, run, workers, listen).train(
             stack.enter_context(_interruption())
         )
 

@@ -7,19 +7,19 @@ from statistics import fmean
 
 from torch import Tensor
 
-from core.data.dataset import text_key
-from core.data.features import Features
-from core.data.text import as_paragraph, model_words, repeated_trigrams, words
+from core.datasets.dataset import text_key
 from core.decoding.choosers import Greedy
 from core.decoding.search import Filters, search
 from core.evaluation.cider import CiderD
+from core.formats.text import as_paragraph, model_words, repeated_trigrams, words
 from core.models.base import Captioner
+from core.models.features import Features
 from core.models.updown import UpDown, UpDownConfig
 from core.models.vocabulary import Vocabulary
 from core.settings import Settings
 from core.training.corpus import Corpus
 from core.training.likelihood import token_log_probs
-from core.training.objective import Moment, Objective, Validation
+from core.training.objective import Objective, RunPosition, Validation
 from core.training.settings import XeSettings
 
 _BATCH = 16
@@ -71,9 +71,11 @@ class CrossEntropy(Objective):
         ]
         return -(each * each.new_tensor(weights)).sum()
 
-    def forward(self, examples: Sequence[int], moment: Moment) -> tuple[Tensor, dict[str, float]]:
+    def forward(
+        self, examples: Sequence[int], position: RunPosition
+    ) -> tuple[Tensor, dict[str, float]]:
         features = [
-            self.corpus.features(*self.corpus.pairs[i], moment.seed_of(i)) for i in examples
+            self.corpus.features(*self.corpus.pairs[i], position.seed_of(i)) for i in examples
         ]
         targets = [self._targets[i] for i in examples]
         return self._loss(features, targets, self._end_weight) / self.mean_length, {}

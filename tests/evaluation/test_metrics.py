@@ -10,12 +10,12 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.meteor.meteor import Meteor
 
-from core.data.tables import read_captions
-from core.errors import ParacapError
 from core.evaluation import java, significance
 from core.evaluation.cider import CiderD
 from core.evaluation.evaluate import as_predictions, as_references, evaluate_systems
 from core.evaluation.metrics import Scorer
+from core.formats.tables import read_captions
+from core.support.errors import ParacapError
 from tests.support import SHARED, needs_shared
 
 REFERENCES = {

@@ -3,11 +3,11 @@ from dataclasses import replace
 import pytest
 import torch
 
-from core.data.features import Features
-from core.errors import ParacapError
+from core.kernels.linear import halved
 from core.models import updown
-from core.models.products import halved
+from core.models.features import Features
 from core.models.vlm import Vlm, VlmConfig
+from core.support.errors import ParacapError
 from tests.support import random_features, tiny_updown
 
 SEQUENCES = [[3, 4, 0], [5, 2, 6, 7, 3, 0], [0], [4, 4, 4, 0]]

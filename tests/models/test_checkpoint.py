@@ -3,10 +3,10 @@ import json
 import pytest
 import torch
 
-from core.errors import ParacapError
 from core.models.base import Captioner
 from core.models.checkpoint import load_model, save_model
 from core.models.language import LanguageDiscriminator
+from core.support.errors import ParacapError
 from tests.support import CPU, tiny_updown
 
 

@@ -2,16 +2,16 @@
 
 import pytest
 
-from core.data.dataset import Item
-from core.data.photos import load_photo
-from core.data.sources import read_source
-from core.evaluation import published
+from core.datasets.dataset import Item
+from core.datasets.subjects import PhotoSubject
+from core.formats.collections import read_source
+from core.formats.photos import load_photo
 from core.models.catalogue import SHIPPED
 from core.models.checkpoint import load_model
 from core.models.language import LanguageDiscriminator
+from core.papers import published
 from core.selection.judge import load_judge
 from core.settings import Settings
-from core.subjects import PhotoSubject
 from core.training.language import hard_accuracy, usable_sentences
 from tests.support import CPU, SHARED, needs_shared
 from workbench.examples import examples

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import core
-from core.errors import ParacapError
 from core.selection.consensus import consensus
 from core.selection.paper import length_penalty, select
 from core.settings import Settings
+from core.support.errors import ParacapError
 from tests.support import figure_5_candidates, needs_shared, pool_of
 
 

@@ -5,10 +5,10 @@ from gensim.models import KeyedVectors
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.data.text import words
-from core.errors import ParacapError
+from core.formats.text import words
 from core.selection.vectors import default_vectors, file_vectors
 from core.selection.wmd import WordMover
+from core.support.errors import ParacapError
 from tests.support import CPU, needs_gpu, random_vectors
 
 LETTERS = list("abcdefghij")

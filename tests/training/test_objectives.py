@@ -5,9 +5,8 @@ from statistics import fmean
 import pytest
 import torch
 
-from core.data.dataset import Dataset
-from core.data.prepare import prepare
-from core.data.twins import TwinMaker
+from core.datasets.dataset import Dataset
+from core.datasets.prepare import prepare
 from core.decoding.choosers import Sampler
 from core.decoding.search import Filters, search
 from core.evaluation.store import CandidateStore
@@ -17,6 +16,7 @@ from core.training.labelling import label
 from core.training.language import repeat_word, slip, swap_words
 from core.training.runs import Run
 from core.training.tasks import train
+from core.training.twins import TwinMaker
 from tests.support import (
     COLOURS,
     CPU,

@@ -7,8 +7,8 @@ import time
 import pytest
 import torch
 
-from core.errors import ParacapError, SettingError
-from core.storage import read_tensors
+from core.support.errors import ParacapError, SettingError
+from core.support.storage import read_tensors
 from core.training.runs import Run
 from core.training.tasks import train
 from core.training.xe import CrossEntropy

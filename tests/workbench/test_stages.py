@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from core import Pipeline
-from core.data.photos import load_photo
+from core.formats.photos import load_photo
 from core.models.encoders import SiglipEncoder
 from tests.support import ball_photo
 from workbench.caption.stages import PANELS, Stages, Superseded, updates

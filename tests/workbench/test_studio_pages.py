@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from core import Pipeline
-from core.evaluation.report import Report, Section
+from core.papers.report import Report, Section
 from core.training.runs import Run
 from tests.support import ball_photo, paragraph_of, write_ball_photos
 from workbench.examples import examples

@@ -11,9 +11,9 @@ from typing import Any
 
 import gradio as gr
 
-from core.data.photos import Photo, load_photo
-from core.errors import ParacapError, SettingError
+from core.formats.photos import Photo, load_photo
 from core.settings import METHODS, Settings
+from core.support.errors import ParacapError, SettingError
 from workbench.caption import views
 from workbench.caption.stages import PANELS, Show, Stages, alone, updates
 from workbench.context import context

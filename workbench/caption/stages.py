@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 from cachetools import LRUCache, cached
 
-from core.data.photos import Photo
-from core.data.text import as_sentence, sentences
+from core.datasets.subjects import PhotoSubject
+from core.formats.photos import Photo
+from core.formats.text import as_sentence, sentences
 from core.pipeline import Caption, Pipeline
 from core.selection.judge import load_judge
 from core.settings import Settings
-from core.subjects import PhotoSubject
 from workbench.caption import views
 from workbench.look import data_address
 

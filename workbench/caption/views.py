@@ -6,8 +6,8 @@ import json
 from collections.abc import Sequence
 from html import escape
 
-from core.data.text import repeated_trigrams, stop_words, words
 from core.decoding.paragraph import Word
+from core.formats.text import repeated_trigrams, stop_words, words
 from core.pipeline import Caption
 from core.selection.results import DOUBTFUL, ScoredSentence, Selection
 from workbench.look import with_repeats

@@ -12,12 +12,12 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from core.data.photos import is_litter, load_photo, photos_in
-from core.errors import ParacapError
-from core.export import render, shared_ids, sidecar_zip
-from core.folders import caption_files
-from core.progress import Progress
+from core.batch.files import caption_files
+from core.formats.export import render, shared_ids, sidecar_zip
+from core.formats.photos import is_litter, load_photo, photos_in
 from core.settings import Settings
+from core.support.errors import ParacapError
+from core.support.progress import Progress
 from workbench.context import context
 from workbench.examples import examples
 from workbench.look import data_address

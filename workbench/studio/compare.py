@@ -9,12 +9,12 @@ from typing import Any
 
 import streamlit as st
 
-from core.errors import ParacapError
 from core.evaluation.evaluate import as_predictions, evaluate_systems, seen_warning
 from core.evaluation.sweep import caption_variants
 from core.models.checkpoint import revision_of
-from core.progress import Progress
 from core.settings import Settings
+from core.support.errors import ParacapError
+from core.support.progress import Progress
 from workbench.context import context
 from workbench.studio import differences, report
 from workbench.studio.differences import Comparison

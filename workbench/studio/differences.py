@@ -11,10 +11,10 @@ from typing import Any
 
 import streamlit as st
 
-from core.data.text import repeated_trigrams, stop_words, words
 from core.evaluation.evaluate import Evaluation
 from core.evaluation.metrics import METRICS
 from core.evaluation.sweep import diversity
+from core.formats.text import repeated_trigrams, stop_words, words
 from workbench.look import LABELS
 from workbench.studio import figures
 from workbench.studio.photos import NO_REFERENCES, PhotoSet

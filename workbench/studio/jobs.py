@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 import streamlit as st
 from cachetools import LRUCache
 
-from core.progress import Progress
+from core.support.progress import Progress
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import streamlit as st
 
-from core.errors import ParacapError, first_line
+from core.support.errors import ParacapError, first_line
 from workbench.look import STATIC, navigation, stylesheet
 from workbench.studio import batch, compare, explore, train
 from workbench.studio.widgets import problem

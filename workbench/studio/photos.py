@@ -10,16 +10,16 @@ from typing import Any
 
 import streamlit as st
 
-from core.data.dataset import INDEX, Dataset, Item
-from core.data.ids import canonical_id
-from core.data.photos import load_photo, photos_in
-from core.data.tables import Role, Row, decode, parse_captions
-from core.devices import pick_device
-from core.errors import ParacapError
+from core.datasets.dataset import INDEX, Dataset, Item
+from core.datasets.subjects import PhotoSubject, StoredSubject, Subject
 from core.evaluation.evaluate import References, as_references
-from core.progress import Progress, tracked
-from core.storage import home
-from core.subjects import PhotoSubject, StoredSubject, Subject
+from core.formats.ids import canonical_id
+from core.formats.photos import load_photo, photos_in
+from core.formats.tables import Role, Row, decode, parse_captions
+from core.kernels.devices import pick_device
+from core.support.errors import ParacapError
+from core.support.progress import Progress, tracked
+from core.support.storage import home
 from workbench.context import context
 from workbench.examples import examples
 from workbench.look import data_address

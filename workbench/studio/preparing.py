@@ -9,13 +9,12 @@ from typing import Any
 
 import streamlit as st
 
-from core.data.archive import unpack
-from core.data.dataset import INDEX, Dataset
-from core.data.photos import digest_of
-from core.data.prepare import prepare
-from core.data.sources import Source, read_source
-from core.devices import pick_device
-from core.storage import home
+from core.datasets.dataset import INDEX, Dataset
+from core.datasets.prepare import prepare
+from core.formats.archive import unpack
+from core.formats.collections import Source, read_source
+from core.kernels.devices import pick_device
+from core.support.storage import digest_of, home
 from workbench.context import context
 from workbench.launcher import new_folder
 from workbench.studio.jobs import Job, computed, watch

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import streamlit as st
 
-from core.evaluation.report import REPORT, Report
+from core.papers.report import REPORT, Report
 from workbench.studio.widgets import chart, folder_field, heading, note, table
 
 

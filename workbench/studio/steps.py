@@ -10,16 +10,16 @@ from typing import Any
 
 import streamlit as st
 
-from core.data.tables import candidate_lines
-from core.data.text import sentences, words
-from core.devices import pick_device
-from core.errors import ParacapError
+from core.formats.tables import candidate_lines
+from core.formats.text import sentences, words
+from core.kernels.devices import pick_device
 from core.models.checkpoint import revision_of
-from core.progress import Progress
 from core.selection.judge import load_judge
 from core.selection.paper import length_penalty
 from core.selection.results import Pool, ScoredSentence, Selection
 from core.settings import SELECTORS, Settings
+from core.support.errors import ParacapError
+from core.support.progress import Progress
 from workbench.context import context
 from workbench.studio import figures
 from workbench.studio.jobs import computed

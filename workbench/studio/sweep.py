@@ -11,8 +11,8 @@ import streamlit as st
 from core.evaluation.metrics import NO_JAVA
 from core.evaluation.sweep import caption_variants, figures_of
 from core.models.checkpoint import revision_of
-from core.progress import Progress, tracked
 from core.settings import Settings
+from core.support.progress import Progress, tracked
 from workbench.context import context
 from workbench.look import LABELS
 from workbench.studio import figures

@@ -7,8 +7,8 @@ from typing import Any
 
 import streamlit as st
 
-from core.errors import ParacapError
 from core.models.catalogue import CAPTIONERS, SHIPPED, kind_of, list_models, runs_folder
+from core.support.errors import ParacapError
 from core.training.runs import Run
 from core.training.settings import FIXED_BY_CHECKPOINT, PRESETS, preset_settings
 from workbench import launcher

@@ -12,10 +12,10 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from core.errors import ParacapError
 from core.evaluation.metrics import Scorer
-from core.export import csv_lines
+from core.formats.export import csv_lines
 from core.settings import FAST_MODEL, METHODS, SELECTORS, Settings
+from core.support.errors import ParacapError
 from workbench.context import context
 from workbench.look import LABELS, SLIDERS, with_repeats
 

@@ -1,1 +1,0 @@
-"""Photos, text, data set readers and the feature cache."""

@@ -1,0 +1,1 @@
+"""Photos, text, caption files and exports, without torch."""

@@ -1,0 +1,35 @@
+"""Unpacking a ZIP that anyone may have made."""
+
+from __future__ import annotations
+
+import zipfile
+import zlib
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from core.formats.photos import is_litter
+from core.support import limits
+from core.support.errors import ParacapError, first_line
+
+
+def unpack(archive: Path | IO[bytes], folder: Path, name: str) -> None:
+    """Checks the whole listing first. zipfile writes no more than a member declares, and no links."""
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            members = opened.infolist()
+            if len(members) > limits.ZIP_FILES:
+                raise ParacapError(
+                    f"{name}: holds more than the limit of {limits.ZIP_FILES:,} files"
+                )
+            if sum(member.file_size for member in members) > limits.ZIP_MB * 2**20:
+                raise ParacapError(
+                    f"{name}: unpacks to more than the limit of {limits.ZIP_MB:,} MB"
+                )
+            for member in members:
+                member.filename = member.filename.replace("\\", "/")
+                path = PurePosixPath(member.filename)
+                if path.is_absolute() or ".." in path.parts:
+                    raise ParacapError(f"{name}: {member.filename} would lie outside its folder")
+            opened.extractall(folder, [m for m in members if not is_litter(Path(m.filename))])
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError) as error:
+        raise ParacapError(f"{name}: cannot be unpacked ({first_line(error)})") from error

@@ -1,0 +1,1 @@
+"""Every private or processor-specific call, beside its plain fallback."""

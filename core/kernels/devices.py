@@ -1,0 +1,39 @@
+"""The device, chosen at run time, and its memory."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import platform
+
+import torch
+
+from core.support.errors import SettingError
+
+
+def pick_device(name: str | None = None) -> torch.device:
+    """CUDA, Apple's MPS or the CPU; under `torchrun`, each process gets its own GPU."""
+    present = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+    usable = [kind for kind, there in present.items() if there]
+    kind, _, number = (usable[0] if name in (None, "auto") else str(name)).partition(":")
+    number = number or os.environ.get("LOCAL_RANK", "0")
+    if kind == "cuda" and number.isdigit() and int(number) < torch.cuda.device_count():
+        return torch.device(kind, int(number))
+    if kind != "cuda" and kind in usable:
+        return torch.device(kind)
+    raise SettingError(f"device {name!r} is not available; this machine has {', '.join(usable)}")
+
+
+def keep_freed_memory() -> None:
+    """For the rest of this process, reuse large blocks of the CPU's memory as torch does a GPU's.
+
+    glibc hands them back to the system, and each training step then pays again for every page.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # see mallopt(3)
+        ctypes.CDLL(None).mallopt(trim_threshold, -1)
+        ctypes.CDLL(None).mallopt(mmap_max, 0)

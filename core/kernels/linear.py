@@ -1,0 +1,115 @@
+"""Matrix products arranged for loops over time, where each step has few rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+Product = Callable[[Tensor], Tensor]  # (B, in) to (B, out)
+Layout = Callable[[Tensor, Tensor | None], Product]  # from a weight (out, in) and a bias
+
+_HALF_STEP = 2**-24  # the least gap between half-precision numbers
+
+
+class _WeightGradient(torch.autograd.Function):
+    """Passes `offsets` through. Their gradient is the products' too, and so gives the weight's."""
+
+    @staticmethod
+    def forward(ctx: Any, offsets: Tensor, weight: Tensor, inputs: list[Tensor]) -> Tensor:
+        ctx.inputs, ctx.dtype = inputs, weight.dtype
+        return offsets.view_as(offsets)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        inputs = torch.cat(ctx.inputs).to(gradient.dtype)
+        return gradient, (gradient.T @ inputs).to(ctx.dtype), None
+
+
+class _Step(torch.autograd.Function):
+    """`ahead(x) + offset`, where `back` multiplies by the transposed weight."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, offset: Tensor, ahead: Product, back: Product) -> Tensor:
+        ctx.back = back
+        return ahead(x).add_(offset)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        return ctx.back(gradient.contiguous()), gradient, None, None
+
+
+class Recurrent:
+    """`x @ weight.T + offsets[t]` at each step t, with one weight gradient for all the steps.
+
+    Plain autograd builds and adds a full-size gradient at every step, which costs more than the
+    step. `offsets` is (N, out), step after step, with `sizes[t]` rows for step t.
+    """
+
+    def __init__(self, weight: Tensor, offsets: Tensor, sizes: list[int]) -> None:
+        self._inputs: list[Tensor] = []
+        self._weight = weight.detach().T
+        is_plain = weight.is_cpu and not torch.is_autocast_enabled("cpu")
+        self._products = (prepared(weight), prepared(weight.T)) if is_plain else None
+        self._offsets = iter(_WeightGradient.apply(offsets, weight, self._inputs).split(sizes))
+
+    def __call__(self, x: Tensor) -> Tensor:
+        self._inputs.append(x.detach())
+        if self._products:
+            return _Step.apply(x, next(self._offsets), *self._products)
+        return torch.addmm(next(self._offsets), x, self._weight)
+
+
+def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
+    """A linear layer for inference. On x86, its weight is laid out once for oneDNN's kernels."""
+    weight = weight.detach()
+    if (
+        weight.is_cpu
+        and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+        and torch.backends.mkldnn.is_available()
+    ):
+        packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 16)
+        return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
+    return lambda x: torch.nn.functional.linear(x, weight, bias)
+
+
+def has_half_kernels(device: torch.device) -> bool:
+    """FBGEMM's. They belong to torch's old quantisation, which a later release may drop."""
+    return (
+        device.type == "cpu"
+        and hasattr(torch.ops.quantized, "linear_prepack_fp16")
+        and torch.backends.quantized.engine in ("x86", "fbgemm")
+    )
+
+
+def halved(weight: Tensor, bias: Tensor | None = None) -> Product:
+    """As `prepared`, but on x86 the weight is kept in half precision, if that loses nothing.
+
+    A step with few rows waits for memory, so this is up to twice as fast. Inputs and sums stay
+    float32. Packing is slow, so it is for weights that will not change.
+    """
+    weight = weight.detach()
+    if has_half_kernels(weight.device) and all(
+        (rows.half() - rows).abs_().max() <= _HALF_STEP for rows in weight.split(1024)
+    ):
+        packed = torch.ops.quantized.linear_prepack_fp16(weight, bias)
+        return lambda x: torch.ops.quantized.linear_dynamic_fp16(x, packed)
+    return prepared(weight, bias)
+
+
+def batch_invariant(weight: Tensor, bias: Tensor | None = None) -> Product:
+    """As `halved`, and with those kernels a row's result does not depend on its batch, to the bit.
+
+    FBGEMM sums in another order when one or two rows are left over, so rows come in threes.
+    """
+    product = halved(weight, bias)
+    if not has_half_kernels(weight.device):
+        return product
+
+    def in_threes(x: Tensor) -> Tensor:
+        rows = x.shape[0]
+        return product(torch.cat([x, *[x[:1]] * (-rows % 3)]))[:rows] if rows % 3 else product(x)
+
+    return in_threes

@@ -1,0 +1,1 @@
+"""Options, errors, limits, progress and atomic files."""

@@ -1,0 +1,130 @@
+import pytest
+
+from core.formats.ids import distinct_ids
+from core.formats.tables import candidate_lines, parse_captions, read_captions
+from core.support.errors import ParacapError
+
+EXPECTED = [("1", "A café, open."), ("2", "A dog.")]
+CSV = 'image_id,caption\n1,"A café, open."\n2,A dog.\n'
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [
+        (CSV, "utf-8"),
+        (CSV, "utf-8-sig"),
+        (CSV, "utf-16"),
+        (CSV, "cp1252"),
+        (CSV.replace('open."', 'open." '), "utf-8"),
+        ('id,name,caption\n1,Al,"A café, open."\n2,Al,A dog.\n', "utf-8"),
+        (
+            '{"id": 1, "text": "A café, open."}\n{"id": null}\n\ufeff{"id": 2, "text": "A dog."}',
+            "utf-8",
+        ),
+        (CSV.replace("\n", "\r\n"), "utf-8"),
+        ("Image ID;CAPTION\n1;A café, open.\n;\n\n2.0;A dog.\n", "utf-8"),
+        ("My captions\n\nfile_name\ttext\nphotos\\001.JPG\tA café, open.\n2.png\tA dog.", "utf-8"),
+        (
+            '[{"image_id": "1", "caption": "A café, open."}, {"Image_ID": 2, "Caption": "A dog."}]',
+            "utf-8-sig",
+        ),
+        (
+            '{"image": "1.jpg", "text": "A café, open."}\r\n\r\n{"image": "2.jpg", "text": "A dog."}',
+            "utf-8",
+        ),
+        ('{"1": ["A café, open."], "2": "A dog."}', "utf-8"),
+        (
+            '{"images": [{"id": 1, "file_name": "x.jpg"}], "annotations": [{"id": 7, "image_id": 1,'
+            ' "caption": "A café, open."}, {"id": 8, "image_id": 2, "caption": "A dog."}]}',
+            "utf-8",
+        ),
+    ],
+)
+def test_any_way_of_saving_gives_the_same_rows(tmp_path, content, encoding):
+    (tmp_path / "a").write_bytes(content.encode(encoding))
+    assert [(row.id, row.text) for row in read_captions(tmp_path / "a")] == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        ('"STOP" is on it.', '"STOP" is on it.'),
+        ('A 12" pizza.', 'A 12" pizza.'),
+        ('"It says \\"STOP\\", in red."', 'It says "STOP", in red.'),
+        ('"It is red, with "STOP" on it."', 'It is red, with "STOP" on it.'),
+        ('"A crowd of\n2,000 people."', "A crowd of\n2,000 people."),
+        ("'=My words", "=My words"),
+    ],
+)
+def test_quotes_stay_as_typed(cell, text):
+    rows = parse_captions(f"image,caption\n1,{cell}\n2,A dog.\n", "a")
+    assert [row.text for row in rows] == [text, "A dog."]
+
+
+@pytest.mark.parametrize(
+    ("content", "role", "texts"),
+    [
+        ("id,prediction,reference\n1,p,r\n2,,r\n3", "prediction", ["p", "", ""]),
+        ("id,prediction,reference\n1,p,r\n2,p,", "reference", ["r", ""]),
+        ("id,caption,reference\n1,c,r", "prediction", ["c"]),
+        ("id,caption,reference\n1,c,r", "caption", ["c"]),
+        ("id,reference\n1,r", "prediction", ["r"]),
+        ('[{"id": 1, "prediction": "p"}, {"id": 2, "reference": "r"}]', "prediction", ["p", ""]),
+        ("id,caption_1,caption_2\n1,a,b\n2,c,", "reference", ["a", "b", "c"]),
+        ('{"1": "a", "1": "b", "2": NaN}', "prediction", ["a", "b", ""]),
+    ],
+)
+def test_each_role_reads_its_own_column(content, role, texts):
+    assert [row.text for row in parse_captions(content, "a", role)] == texts
+
+
+def test_files_of_one_name_stay_apart():
+    named = ["x/2019/a.jpg", "x\\2020\\a.jpg", "b.jpg", "b.png", "p/01.jpg", "1.JPG", 1]
+    assert distinct_ids(named) == ["2019/a.jpg", "2020/a.jpg", "b.jpg", "b.png", "1", "1", "1"]
+
+
+def test_kaggle_marks_splits_in_three_columns(tmp_path):
+    (tmp_path / "a").write_text(
+        "Image_name,Paragraph,train,test,url,val\n5,A.,FALSE,FALSE,u,TRUE\n6,B.,WAHR,FALSCH,u,False\n"
+    )
+    assert [(row.id, row.split) for row in read_captions(tmp_path / "a")] == [
+        ("5", "val"),
+        ("6", "train"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("image,caption\n1,A dog, a cat.\n", "line 2: more cells than columns"),
+        ('image,caption\n1,"A dog.\n2,A cat.\n', "quote"),
+        ('image,caption\n1,"A dog.\n2,"A cat."\n', "line 2: a quote"),
+        ('image\tcaption\n1\t"STOP is on it.\n2\tA dog.\n3\tIt is 12"\n', "line 2: a quote"),
+        ("a,b\n1,2\n", "no header"),
+        ("image,caption\n,A dog.\n", "line 2: no image"),
+        ("image,caption,split\n1,A dog.,extra\n", "the split 'extra'"),
+        ('[{"image_id": 1, "caption": "A', "not valid JSON"),
+        ('[{"image_id": 1}]', "record 1"),
+        ("[1, 2]", "expected a list of records"),
+        ("[]", "no captions"),
+        ("PK\3\4\0\0\1\0\0\0x", "not a text file"),
+    ],
+)
+def test_a_broken_table_is_refused_with_the_cause(tmp_path, content, cause):
+    (tmp_path / "table").write_text(content)
+    with pytest.raises(ParacapError, match=f"table.*{cause}"):
+        read_captions(tmp_path / "table")
+
+
+def test_candidates_survive_a_spreadsheet():
+    assert candidate_lines('"A ""big"" dog, running."\r\n\r\n;;\r\nA cat.\r\n') == [
+        'A "big" dog, running.',
+        "A cat.",
+    ]
+
+
+@pytest.mark.parametrize(
+    "content", ['"A dog.\nIt runs."\n"A" cat.', '["A dog.\\nIt runs.", "\\"A\\" cat."]']
+)
+def test_a_candidate_may_span_lines_in_a_cell_or_a_json_list(content):
+    assert candidate_lines(content) == ["A dog.\nIt runs.", '"A" cat.']

@@ -1,0 +1,52 @@
+import shutil
+
+from core.papers import penalty_tables, reproduce, selection_tables
+from core.papers.report import Report
+from core.sources.writer import Writer
+
+
+def test_reproduce_trains_what_it_lacks_and_resumes(
+    balls, ball_run, scorer, tmp_path, paracap, monkeypatch
+):
+    monkeypatch.setattr(selection_tables, "THRESHOLDS", [0.5, 2.25, 4.0])
+    monkeypatch.setattr(reproduce, "Study", lambda *given: penalty_tables.Study(*given, scorer))
+    data, out = shutil.copytree(balls.folder, tmp_path / "data"), tmp_path / "out"
+    command = [
+        "reproduce",
+        "--data",
+        data,
+        "--out",
+        out,
+        "--preset",
+        "quick",
+        "--xe",
+        ball_run,
+        "--consensus",
+        ball_run,
+    ]
+    assert paracap(*command).code == 0
+    assert sorted(run.name for run in (out / "runs").iterdir()) == [
+        "language",
+        "scst",
+        "scst-plain",
+    ]
+    report = Report.open(out / "report.json")
+    sections = {section.title: section for section in report.sections}
+    first = sections["Melas-Kyriazi et al., Table 1"].rows[0]
+    assert (first["System"], round(first["BLEU-4"]), first["Paper's METEOR"]) == ("XE", 100, 13.66)
+    assert "decoding only" in sections["Melas-Kyriazi et al., Table 2"].note
+    assert len(sections["Kanani et al., Table VI"].rows) == 5
+    assert sections["Yardsticks"].rows[2]["BLEU-4"] < first["BLEU-4"]  # swapped photos
+    assert (out / "report.html").read_text(encoding="utf-8").count('class="plotly-graph-div"') == 3
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Writer, "write", None)  # nothing may be sampled or trained again
+        patch.setattr(reproduce, "train", None)
+        assert paracap(*command).code == 0
+    assert Report.open(out / "report.json") == report
+
+    assert paracap(*command, "--train-alphas").code == 0
+    assert (out / "runs" / "scst-10" / "best").is_dir()
+    assert "One SCST model was trained for each α" in (out / "report.md").read_text(
+        encoding="utf-8"
+    )
