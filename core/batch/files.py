@@ -29,7 +29,7 @@ def caption_files(
         __version__,
         pipeline.name,
         pipeline.revision,
-        settings,
+        settings.identity,
         [name for name, _ in files],
     )
     journal = Journal(home() / "unfinished", identity) if len(files) > 1 else None

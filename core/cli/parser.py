@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from core import __version__
 from core.settings import DEFAULT_MODEL, SEARCH_SETTINGS, Settings
 from core.support.errors import SettingError
-from core.support.options import Option, Options
+from core.support.options import Option, Options, Weights
 from core.training.settings import PRESETS, TASKS
 
 _TASK_HELP = {
@@ -43,6 +43,18 @@ def _reader(name: str, spec: Option) -> Callable[[str], Any]:
     return read
 
 
+class _AddWeight(argparse.Action):
+    """NAME=N, or NAME for a weight of 1."""
+
+    def __call__(self, parser: Any, args: argparse.Namespace, text: Any, flag: Any = None) -> None:
+        name, has_number, number = text.partition("=")
+        try:
+            weight = float(number) if has_number else 1.0
+        except ValueError:
+            raise argparse.ArgumentError(self, f"must be NAME=NUMBER; got {text!r}") from None
+        setattr(args, self.dest, (getattr(args, self.dest) or {}) | {name: weight})
+
+
 def _add_settings(
     parser: argparse.ArgumentParser,
     settings: type[Options],
@@ -56,9 +68,16 @@ def _add_settings(
         flag = "--" + name.replace("_", "-")
         if isinstance(spec.default, bool):
             group.add_argument(flag, action=argparse.BooleanOptionalAction, help=spec.help)
-        else:
-            shown = "|".join(spec.choices) or ("NAME" if isinstance(spec.default, str) else "N")
-            group.add_argument(flag, type=_reader(name, spec), metavar=shown, help=spec.help)
+            continue
+        shown = spec.metavar or "|".join(spec.choices)
+        more: dict[str, Any] = {"type": _reader(name, spec)}
+        if isinstance(spec.default, Weights):
+            flag, more = flag.removesuffix("s"), {"action": _AddWeight}
+        elif isinstance(spec.default, tuple):
+            more = {"action": "append"}
+        shown = shown or ("NAME" if isinstance(spec.default, str) else "N")
+        about = spec.help + (" Repeatable." if "action" in more else "")
+        group.add_argument(flag, dest=name, metavar=shown, help=about, **more)
 
 
 def given(args: argparse.Namespace, settings: type[Options] = Settings) -> dict[str, Any]:
