@@ -9,30 +9,22 @@ and a new α never encodes the photo again.
 from __future__ import annotations
 
 import dataclasses
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from core.datasets.subjects import PhotoSubject, Subject
 from core.decoding.paragraph import Paragraph, Word
 from core.formats.photos import PhotoSource, load_photo
 from core.kernels.devices import pick_device
-from core.kernels.linear import has_half_kernels
-from core.models.base import Captioner
-from core.models.checkpoint import Revision, load_model, revision_of, weights_digest
 from core.selection.judge import load_judge
 from core.selection.results import ScoredSentence, Selection
 from core.settings import DEFAULT_MODEL, SELECTORS, Settings, resolve
-from core.sources.writer import Request, Writer
+from core.sources.request import Request
+from core.sources.writer import load_writer
 from core.support.errors import ParacapError, SettingError
 from core.support.progress import Progress, batches, silent
-
-_ROWS = 48  # paragraphs that are written together when there are many photos
 
 
 @dataclass(frozen=True)
@@ -75,27 +67,23 @@ class Caption:
         }
 
 
-_loading = threading.Lock()
-
-
-@lru_cache(maxsize=4)
-def _writer(revision: Revision, device: torch.device) -> Writer:
-    return Writer(load_model(revision.folder, Captioner, device).freeze())  # type: ignore[type-abstract]
-
-
 class Pipeline:
     """Captions photos with one model. Cheap to make again, and safe to share among threads."""
 
-    def __init__(self, model: str | Path = DEFAULT_MODEL, device: str | None = None) -> None:
+    def __init__(
+        self,
+        model: str | Path = DEFAULT_MODEL,
+        device: str | None = None,
+        base_url: str | None = None,
+    ) -> None:
         self.name, self.device = str(model), pick_device(device)
-        self.revision = revision_of(model)
-        with _loading:
-            self._writer = _writer(self.revision, self.device)
-        self.model = self._writer.model
+        self._writer = load_writer(model, self.device, base_url)
+        self.source = self._writer.source
+        self.revision, self.model = self.source.revision, self.source.model
 
     def settings(self, **changes: Any) -> Settings:
         """The model's defaults, with the changes that are not None."""
-        return resolve(self.model.defaults, changes)
+        return resolve(self.source.defaults, changes)
 
     def caption(self, photo: PhotoSource, **settings: Any) -> Caption:
         """`photo` is a path, a file's bytes or a Pillow image."""
@@ -117,12 +105,12 @@ class Pipeline:
     ) -> None:
         """Fill the cache for several calls of `run`, in one search where that changes no result."""
         requests = [Request.of(settings) for settings in variants]
-        for together in [requests] if has_half_kernels(self.device) else [[r] for r in requests]:
+        for together in [requests] if self.source.shares_searches else [[r] for r in requests]:
             self._writer.write([subject], together, on_text)
 
     def search_identity(self, settings: Settings) -> str:
         """All that a photo's candidates depend on, as a key for caches on disk."""
-        return f"{weights_digest(self.revision)} {Request.of(settings).identity}"
+        return f"{self.source.identity} {Request.of(settings).identity}"
 
     def is_written(self, subject: Subject, settings: Settings) -> bool:
         """Whether `run` would find its candidates in the cache."""
@@ -133,8 +121,7 @@ class Pipeline:
     ) -> Iterator[tuple[Subject, list[str]]]:
         """Each subject with its candidates' text. Several photos share a search, which is faster."""
         request = Request.of(settings)
-        size = max(_ROWS // (request.samples or request.beams or 1), 1)
-        for batch in batches(subjects, min(size, 16), "Captioning", progress):
+        for batch in batches(subjects, self.source.batch_size(request), "Captioning", progress):
             written = self._writer.write(batch, [request])
             for subject in batch:
                 yield subject, [paragraph.text for paragraph in written[subject.digest, request]]

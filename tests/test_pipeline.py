@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from PIL import Image
 
-from core import ParacapError, Pipeline, Settings, evaluate, pipeline, select
+from core import ParacapError, Pipeline, Settings, evaluate, select
 from core.datasets.subjects import PhotoSubject
 from core.formats.photos import load_photo
 from core.formats.text import repeated_trigrams, words
@@ -15,7 +15,7 @@ from core.kernels.linear import has_half_kernels
 from core.models.encoders import SiglipEncoder
 from core.models.language import LanguageDiscriminator
 from core.settings import METHODS, resolve
-from core.sources import writer
+from core.sources import checkpoint
 from core.support.errors import SettingError
 from tests.support import CPU, ball_photo, needs_gpu
 from workbench.examples import examples
@@ -51,7 +51,7 @@ def test_each_setting_recomputes_only_its_own_stage(updown, monkeypatch):
     calls = Counter()
     for owner, name in (
         (SiglipEncoder, "encode"),
-        (writer, "search"),
+        (checkpoint, "search"),
         (LanguageDiscriminator, "rate"),
     ):
         real = getattr(owner, name)
@@ -82,8 +82,10 @@ def test_writing_ahead_shares_a_search_and_changes_no_paragraph(updown, monkeypa
     updown._writer._written.clear()
     alone = [updown.run(subject, settings).text for settings in variants]
     updown._writer._written.clear()
-    searches, real = [], writer.search
-    monkeypatch.setattr(writer, "search", lambda *given: searches.append(given[4]) or real(*given))
+    searches, real = [], checkpoint.search
+    monkeypatch.setattr(
+        checkpoint, "search", lambda *given: searches.append(given[4]) or real(*given)
+    )
     updown.write_ahead(subject, variants, lambda text: None)
     assert [updown.run(subject, settings).text for settings in variants] == alone
     assert searches == [5, 1, 1]
@@ -111,7 +113,7 @@ def test_threads_get_what_they_would_alone(updown):
 
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(caption, range(10, 14)))
-    pipeline._writer(updown.revision, updown.device)._written.clear()
+    updown._writer._written.clear()
     assert together == [caption(seed) for seed in range(10, 14)]
 
 

@@ -90,7 +90,7 @@ def _from_data(
         f"{k}:{v}"
         for k, v in {"split": args.split, "model": args.model, **settings.as_dict()}.items()
     )
-    return captions, references, source, seen_warning(args.model, pipeline.model.seen, items)
+    return captions, references, source, seen_warning(args.model, pipeline.source.seen, items)
 
 
 def _table(summary: dict[str, Any]) -> str:

@@ -9,12 +9,14 @@ from typing import Protocol
 
 import torch
 from cachetools import LRUCache
+from PIL import Image
 from torch import Tensor
 
 from core.datasets.dataset import Dataset, Item, text_key
 from core.formats.photos import Photo, PhotoSource, load_photo
 from core.models.encoders import load_encoder, load_siglip
 from core.models.features import Features
+from core.support.errors import ParacapError
 
 _encoding = threading.RLock()
 _looking = threading.Lock()  # so that features which are known never wait for an encoder
@@ -27,6 +29,8 @@ class Subject(Protocol):
 
     @property
     def digest(self) -> str: ...
+
+    def image(self) -> Image.Image: ...
 
     def features(self, encoder: str) -> Features: ...
 
@@ -53,12 +57,14 @@ class PhotoSubject:
     def of(cls, photo: Photo, device: torch.device) -> PhotoSubject:
         return cls(photo.name, photo.digest, photo, device)
 
+    def image(self) -> Image.Image:
+        return load_photo(self.source, self.name).image
+
     def features(self, encoder: str) -> Features:
         if (known := self._known(encoder)) is None:
             with _encoding:
                 if (known := self._known(encoder)) is None:
-                    image = load_photo(self.source, self.name).image
-                    known = load_encoder(encoder, self.device).encode(image)
+                    known = load_encoder(encoder, self.device).encode(self.image())
                     with _looking:
                         _recent[self.digest, encoder] = known
         return known
@@ -86,6 +92,13 @@ class StoredSubject:
     @property
     def digest(self) -> str:
         return self.item.key
+
+    def image(self) -> Image.Image:
+        if not self.item.photo:
+            raise ParacapError(
+                f"{self.dataset.folder}: holds features, but no photo of {self.name}"
+            )
+        return load_photo(self.item.photo).image
 
     def features(self, encoder: str) -> Features:
         with _encoding:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from core.decoding.search import Hypothesis
-from core.formats.text import as_paragraph, is_word
-from core.models.base import Captioner
+from core.formats.text import as_paragraph, model_words
 
 
 @dataclass(frozen=True)
@@ -19,15 +20,39 @@ class Word:
     margin: float  # how far that led, in log-probability
 
 
+def _letters(text: str) -> str:
+    return "".join(c.lower()[0] for c in text if c.isalnum())
+
+
+class Speller(Protocol):
+    """Turns tokens into text, as a captioner does."""
+
+    end: int
+
+    def pieces(self, tokens: Sequence[int]) -> list[str]: ...
+
+    def text(self, tokens: Sequence[int]) -> str: ...
+
+
 @dataclass(frozen=True)
 class Paragraph:
+    """A source that gives no tokens fills only `text`."""
+
     text: str
-    hypothesis: Hypothesis = field(repr=False)
-    pieces: tuple[str, ...] = field(repr=False)  # of the written tokens
-    rivals: tuple[str | None, ...] = field(repr=False)  # of the displaced ones
+    hypothesis: Hypothesis | None = field(default=None, repr=False)
+    pieces: tuple[str, ...] = field(default=(), repr=False)  # of the written tokens
+    rivals: tuple[str | None, ...] = field(default=(), repr=False)  # of the displaced ones
 
     @classmethod
-    def of(cls, model: Captioner, hypothesis: Hypothesis) -> Paragraph:
+    def of(
+        cls,
+        model: Speller,
+        hypothesis: Hypothesis,
+        start: str = "",
+        opened: int = 0,
+        tidy: Callable[[str], str] = as_paragraph,
+    ) -> Paragraph:
+        """The first `opened` tokens stand for `start`, which the model may be unable to spell."""
         rivals = [
             None
             if token < 0
@@ -37,24 +62,30 @@ class Paragraph:
             for token in hypothesis.displaced
         ]
         pieces = model.pieces([token for token in hypothesis.tokens if token != model.end])
-        return cls(
-            as_paragraph(model.text(hypothesis.tokens)), hypothesis, tuple(pieces), tuple(rivals)
-        )
+        if _letters("".join(pieces[:opened])) != _letters(start):
+            typed = [*model_words(start), *[""] * opened]
+            pieces[:opened] = typed[:opened]
+        text = tidy(start + model.text(hypothesis.tokens[opened:]))
+        return cls(text, hypothesis, tuple(pieces), tuple(rivals))
 
     @property
     def words(self) -> tuple[Word, ...]:
-        """Tidying changes only case, spaces and punctuation, so letters align tokens and text."""
+        """Letters align tokens and text. A word that the tokens do not spell has no trace."""
         owners = [token for token, piece in enumerate(self.pieces) for c in piece if c.isalnum()]
-        attention, found, letters = self.hypothesis.attention, [], 0
+        spelt, found, read = _letters("".join(self.pieces)), [], 0
         for match in re.finditer(r"\S+", self.text):
-            tokens = owners[letters : (letters := letters + sum(map(str.isalnum, match[0])))]
-            if not (tokens and is_word(match[0])):
+            if not (letters := _letters(match[0])):
                 continue
-            hit = next((token for token in tokens if self.rivals[token] is not None), tokens[0])
-            looked = None if attention is None else tuple(attention[tokens[0]].tolist())
-            found.append(
-                Word(
-                    match[0], match.start(), looked, self.rivals[hit], self.hypothesis.margins[hit]
+            word = Word(match[0], match.start(), None, None, 0.0)
+            if self.hypothesis and (place := spelt.find(letters, read)) >= 0:
+                read = place + len(letters)
+                tokens, attention = owners[place:read], self.hypothesis.attention
+                hit = next((t for t in tokens if self.rivals[t] is not None), tokens[0])
+                word = replace(
+                    word,
+                    attention=None if attention is None else tuple(attention[tokens[0]].tolist()),
+                    displaced=self.rivals[hit],
+                    margin=self.hypothesis.margins[hit],
                 )
-            )
+            found.append(word)
         return tuple(found)

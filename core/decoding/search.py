@@ -9,10 +9,12 @@ from itertools import compress
 import torch
 from torch import Tensor
 
+from core.decoding.ban import Ban
 from core.decoding.choosers import Chooser
 from core.decoding.penalty import penalise
 from core.models.base import Captioner
 from core.models.features import Features
+from core.support.errors import SettingError
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,23 @@ class Filters:
 
 
 @dataclass(frozen=True)
+class Steering:
+    """What all the paragraphs of a search obey. The lengths count only what follows the opening."""
+
+    opening: tuple[int, ...] = ()
+    ban: Ban | None = None
+
+    def applied(self, scores: Tensor, history: Tensor) -> Tensor:
+        """Scores (B, V) of the token after `history` (B, T), with -inf for what may not come."""
+        if self.ban is None:
+            return scores
+        return self.ban(scores, history, new_word=0 < len(self.opening) == history.shape[1])
+
+
+UNSTEERED = Steering()
+
+
+@dataclass(frozen=True)
 class Hypothesis:
     tokens: tuple[int, ...]  # with the end token, unless it was cut at `max_tokens`
     log_prob: float  # under the filters
@@ -39,7 +58,7 @@ class Hypothesis:
     margins: tuple[float, ...] = ()  # its lead over the written token, before the penalty
 
 
-def _trace(
+def trace_step(
     raw: Tensor, scores: Tensor, tokens: Tensor, attention: Tensor | None
 ) -> dict[str, Tensor]:
     top, favourite = raw.max(dim=1)
@@ -59,6 +78,13 @@ def _hypothesis(record: dict[str, Tensor], row: int, total: float) -> Hypothesis
     return Hypothesis(log_prob=total, attention=attention, **lists)
 
 
+def _extended(record: dict[str, Tensor], news: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {
+        name: torch.cat([record[name], new[:, None]], dim=1) if name in record else new[:, None]
+        for name, new in news.items()
+    }
+
+
 def _survivors(done: Tensor) -> Tensor:
     """The unfinished rows, with the last ones moved into the gaps so that most stay in place."""
     alive = (~done).nonzero()[:, 0]
@@ -76,6 +102,7 @@ def search(
     copies: int = 1,
     trace: bool = False,
     on_step: Callable[[list[int]], None] | None = None,
+    steering: Steering = UNSTEERED,
 ) -> list[Hypothesis]:
     """Write `copies` paragraphs for each photo, photo by photo.
 
@@ -90,18 +117,29 @@ def search(
 
     owners = torch.arange(len(features) * copies, device=model.device)
     state = model.start(features)
+    tokens = owners.new_full((len(features),), model.first)
+    record = {"tokens": owners.new_empty(len(features), 0)}  # each (B, T, ...)
+    for token in steering.opening:
+        raw, attention = model.step(state, tokens)
+        tokens = torch.full_like(tokens, token)
+        alike = torch.zeros_like(raw)  # nothing is displaced
+        news = trace_step(alike, alike, tokens, attention) if trace else {}
+        record = _extended(record, {"tokens": tokens} | news)
     if copies > 1:
-        state = state.take(owners // copies)
+        photos = owners // copies
+        state, tokens = state.take(photos), tokens[photos]
+        record = {name: values[photos] for name, values in record.items()}
     alphas, temperatures = dials[owners % copies].unbind(1)  # each (B, 1)
-    tokens = torch.full_like(owners, model.first)
     totals = torch.zeros(len(owners), device=model.device)
-    record = {"tokens": owners.new_empty(len(owners), 0)}  # each (B, T, ...)
     ended: list[list[Hypothesis]] = [[] for _ in owners]
 
     for step in range(max_tokens):
         raw, attention = model.step(state, tokens)
+        raw = steering.applied(raw, record["tokens"])
         if step < min_tokens:
             raw = raw.index_fill(1, tokens.new_tensor([model.end]), -torch.inf)
+        if steering.ban and raw.isneginf().all(dim=1).any():
+            raise SettingError("the ban leaves this model no word to write")
         scores = penalise(raw, record["tokens"], alphas) if is_penalised else raw
         log_probs = (scores / temperatures if is_tempered else scores).log_softmax(1)
         parents, tokens = chooser(log_probs, totals, owners, step)
@@ -113,11 +151,8 @@ def search(
             record = {name: values[parents] for name, values in record.items()}
         totals = totals + log_probs.gather(1, tokens[:, None])[:, 0]
 
-        news = {"tokens": tokens} | (_trace(raw, scores, tokens, attention) if trace else {})
-        record = {
-            name: torch.cat([record[name], new[:, None]], dim=1) if step else new[:, None]
-            for name, new in news.items()
-        }
+        news = {"tokens": tokens} | (trace_step(raw, scores, tokens, attention) if trace else {})
+        record = _extended(record, news)
         if on_step:
             on_step(record["tokens"][0].tolist())
 
@@ -132,4 +167,5 @@ def search(
             tokens, owners, totals = tokens[going], owners[going], totals[going]
             alphas, temperatures = dials[owners % copies].unbind(1)
             record = {name: values[going] for name, values in record.items()}
-    return [max(beams, key=lambda beam: beam.log_prob / len(beam.tokens)) for beams in ended]
+    opened = len(steering.opening)
+    return [max(beams, key=lambda b: b.log_prob / (len(b.tokens) - opened)) for beams in ended]

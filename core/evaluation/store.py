@@ -10,7 +10,7 @@ from core.datasets.subjects import StoredSubject
 from core.pipeline import Pipeline
 from core.selection.judge import load_judge
 from core.settings import SELECTORS, Settings
-from core.support.journal import Journal
+from core.sources.request import Request
 from core.support.progress import Progress, silent, tracked
 
 
@@ -22,7 +22,7 @@ class CandidateStore:
     def candidates(
         self, pipeline: Pipeline, items: Sequence[Item], settings: Settings
     ) -> dict[str, list[str]]:
-        journal = Journal(self.dataset.folder / "candidates", pipeline.search_identity(settings))
+        journal = pipeline.source.journal(self.dataset.folder / "candidates", Request.of(settings))
         new = [
             StoredSubject(self.dataset, item, pipeline.device)
             for item in items

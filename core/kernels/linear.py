@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -50,8 +51,11 @@ class Recurrent:
 
     def __init__(self, weight: Tensor, offsets: Tensor, sizes: list[int]) -> None:
         self._inputs: list[Tensor] = []
-        self._weight = weight.detach().T
-        is_plain = weight.is_cpu and not torch.is_autocast_enabled("cpu")
+        kind = weight.device.type
+        is_mixed = torch.is_autocast_enabled(kind)
+        # Autocast keeps its copies only of parameters, and would make one of this at every step.
+        self._weight = weight.detach().T.to(torch.get_autocast_dtype(kind) if is_mixed else None)
+        is_plain = weight.is_cpu and not is_mixed
         self._products = (prepared(weight), prepared(weight.T)) if is_plain else None
         self._offsets = iter(_WeightGradient.apply(offsets, weight, self._inputs).split(sizes))
 
@@ -62,26 +66,42 @@ class Recurrent:
         return torch.addmm(next(self._offsets), x, self._weight)
 
 
+def _plain(weight: Tensor, bias: Tensor | None) -> Product:
+    return lambda x: torch.nn.functional.linear(x, weight, bias)
+
+
+def _onednn(weight: Tensor, bias: Tensor | None) -> Product:
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 16)
+    return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
+
+
+def _fbgemm(weight: Tensor, bias: Tensor | None) -> Product:
+    packed = torch.ops.quantized.linear_prepack_fp16(weight, bias)
+    return lambda x: torch.ops.quantized.linear_dynamic_fp16(x, packed)
+
+
+@cache
+def _works(layout: Layout) -> bool:
+    """Whether private operators exist in this torch, take these arguments, and still multiply."""
+    weight = torch.arange(12.0, dtype=torch.float32).view(3, 4)
+    x, bias = weight[:2] - 3, weight[:, 0].contiguous()
+    with torch.no_grad(), torch.autocast("cpu", enabled=False):
+        try:
+            return torch.equal(layout(weight, bias)(x), _plain(weight, bias)(x))
+        except (AttributeError, RuntimeError, TypeError):
+            return False
+
+
 def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
     """A linear layer for inference. On x86, its weight is laid out once for oneDNN's kernels."""
-    weight = weight.detach()
-    if (
-        weight.is_cpu
-        and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-        and torch.backends.mkldnn.is_available()
-    ):
-        packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 16)
-        return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
-    return lambda x: torch.nn.functional.linear(x, weight, bias)
+    is_x86 = weight.is_cpu and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    return (_onednn if is_x86 and _works(_onednn) else _plain)(weight.detach(), bias)
 
 
 def has_half_kernels(device: torch.device) -> bool:
     """FBGEMM's. They belong to torch's old quantisation, which a later release may drop."""
-    return (
-        device.type == "cpu"
-        and hasattr(torch.ops.quantized, "linear_prepack_fp16")
-        and torch.backends.quantized.engine in ("x86", "fbgemm")
-    )
+    engine = getattr(getattr(torch.backends, "quantized", None), "engine", None)
+    return device.type == "cpu" and engine in ("x86", "fbgemm") and _works(_fbgemm)
 
 
 def halved(weight: Tensor, bias: Tensor | None = None) -> Product:
@@ -94,8 +114,7 @@ def halved(weight: Tensor, bias: Tensor | None = None) -> Product:
     if has_half_kernels(weight.device) and all(
         (rows.half() - rows).abs_().max() <= _HALF_STEP for rows in weight.split(1024)
     ):
-        packed = torch.ops.quantized.linear_prepack_fp16(weight, bias)
-        return lambda x: torch.ops.quantized.linear_dynamic_fp16(x, packed)
+        return _fbgemm(weight, bias)
     return prepared(weight, bias)
 
 

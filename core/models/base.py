@@ -58,7 +58,6 @@ class Captioner(Model, ABC):
 
     first: int  # the token that is fed to the first step
     end: int
-    streams: ClassVar[bool] = False  # slow enough that pages should show words as they come
 
     @property
     def encoder(self) -> str:
@@ -92,6 +91,19 @@ class Captioner(Model, ABC):
     @abstractmethod
     def pieces(self, tokens: Sequence[int]) -> list[str]:
         """Each token's text, with a leading space where it starts a word."""
+
+    @property
+    def spellings(self) -> Sequence[str]:
+        """The piece of every token; empty for the end token."""
+        raise NotImplementedError
+
+    def opening(self, text: str) -> list[int]:
+        """The tokens of a paragraph's first words, which may stop in the middle of a sentence."""
+        return self.tokenize(text)
+
+    def prompted(self, instruction: str) -> Self:
+        """The same weights under another instruction, if it takes one."""
+        return self
 
     def text(self, tokens: Sequence[int]) -> str:
         return "".join(self.pieces([token for token in tokens if token != self.end]))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import torch
@@ -146,6 +147,14 @@ class UpDown(Captioner):
 
     def tokenize(self, text: str) -> list[int]:
         return self.vocabulary.encode(model_words(text))
+
+    def opening(self, text: str) -> list[int]:
+        tokens = self.tokenize(text)
+        return tokens if text.rstrip("\"'”’)").endswith((".", "!", "?")) else tokens[:-1]
+
+    @cached_property
+    def spellings(self) -> Sequence[str]:
+        return ("", *self.pieces(range(END + 1, len(self.vocabulary.words))))
 
     def pieces(self, tokens: Sequence[int]) -> list[str]:
         return [" " + self.vocabulary.words[token] for token in tokens]

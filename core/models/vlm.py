@@ -6,12 +6,14 @@ and peft score sequences and train; `LlamaDecoder` writes.
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
+from PIL import Image
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
@@ -21,6 +23,7 @@ from core.models import hub
 from core.models.base import Captioner
 from core.models.features import Features
 from core.models.llama import LlamaDecoder, LlamaState
+from core.models.processors import chat_text, load_processor
 from core.support.errors import ParacapError
 
 _UNWANTED = re.compile(r"[\n\r\t*#`|]")  # lists and Markdown are no part of a paragraph
@@ -40,7 +43,6 @@ class VlmConfig:
 
 class Vlm(Captioner):
     kind = "vlm"
-    streams = True
     config: VlmConfig
     banned: Tensor  # (V,): 0 or -inf
     prompt: Tensor  # (P,): all of the prompt but its last token, which is `first`
@@ -64,29 +66,37 @@ class Vlm(Captioner):
         self.head: nn.Linear = base.lm_head
         self._image_token = base.config.image_token_id
         self._frozen: LlamaDecoder | None = None
-        self._read_tokenizer(hub.load_processor(config.base))
+        self._processor = load_processor(config.base)
+        self._read_tokenizer(self._processor)
+        self._instruct(config.prompt)
 
     def _read_tokenizer(self, processor: Any) -> None:
-        from PIL import Image
-
         self._tokenizer = tokenizer = processor.tokenizer
-        turn = [{"type": "image"}, {"type": "text", "text": self.config.prompt}]
-        chat = processor.apply_chat_template(
-            [{"role": "user", "content": turn}], add_generation_prompt=True
-        )
-        prompt = processor(text=chat, images=[Image.new("RGB", (64, 64))], do_image_splitting=False)
-        *before, self.first = (int(token) for token in prompt["input_ids"][0])
         self.end = tokenizer.convert_tokens_to_ids(processor.end_of_utterance_token)
         self._pieces = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
         special = set(tokenizer.added_tokens_decoder)
         allowed = [
             t for t, p in enumerate(self._pieces) if t not in special and not _UNWANTED.search(p)
         ]
-        self.register_buffer("prompt", torch.tensor(before), persistent=False)
         self.register_buffer(
             "banned", torch.full((self.head.out_features,), -torch.inf), persistent=False
         )
         self.banned[[*allowed, self.end]] = 0
+
+    def _instruct(self, instruction: str) -> None:
+        chat, tile = chat_text(self._processor, instruction), Image.new("RGB", (64, 64))
+        prompt = self._processor(text=chat, images=[tile], do_image_splitting=False)
+        *before, self.first = (int(token) for token in prompt["input_ids"][0])
+        self.prompt = torch.tensor(before)
+
+    def prompted(self, instruction: str) -> Self:
+        other = copy.copy(self)
+        other._instruct(instruction)
+        return other
+
+    @property
+    def spellings(self) -> Sequence[str]:
+        return self._pieces
 
     def own_weights(self) -> dict[str, Tensor]:
         return {name: weight for name, weight in self.state_dict().items() if ".lora_" in name}
@@ -105,9 +115,10 @@ class Vlm(Captioner):
     def _embed_prompt(self, features: Sequence[Features]) -> Tensor:
         """(B, P, H)"""
         self.check(features)
-        embedded = self.language.embed_tokens(self.prompt).repeat(len(features), 1, 1)
+        prompt = self.prompt.to(self.device)
+        embedded = self.language.embed_tokens(prompt).repeat(len(features), 1, 1)
         photos = torch.stack([item.regions for item in features])
-        embedded[:, self.prompt == self._image_token] = photos.to(embedded)
+        embedded[:, prompt == self._image_token] = photos.to(embedded)
         return embedded
 
     def _decoder(self, layout: Layout) -> LlamaDecoder:

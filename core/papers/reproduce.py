@@ -114,7 +114,7 @@ def _setting(study: Study) -> str:
     warnings = [
         w
         for role in ("xe", "scst", "scst-plain")
-        for w in seen_warning(f"The {role} model", study.pipeline(role).model.seen, held)
+        for w in seen_warning(f"The {role} model", study.pipeline(role).source.seen, held)
     ]
     return " ".join(
         [

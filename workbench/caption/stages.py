@@ -46,7 +46,9 @@ class Stages:
 
     def first(self, show: Show) -> None:
         """The paragraph, with the panels that are ready."""
-        if not self.pipeline.model.streams:  # a few more rows cost such a model next to nothing
+        if (
+            not self.pipeline.source.abilities.streaming
+        ):  # a few more rows cost such a model next to nothing
             variants = [self.settings, *self._columns.values()]
             self.pipeline.write_ahead(self._subject, variants, lambda text: show({}))
         elif not self._is_written(self.settings):
@@ -71,7 +73,7 @@ class Stages:
             )
             caption = replace(caption, selection=rated)
             show(self._headline(caption) | self._explanation(caption, show))
-        judge.look_up(self.pipeline.model.lexicon, lambda *place: show({}))
+        judge.look_up(self.pipeline.source.lexicon, lambda *place: show({}))
 
     @property
     def _subject(self) -> PhotoSubject:
@@ -114,7 +116,8 @@ class Stages:
         show({"headline": views.draft(greedy.text, doing)})
 
     def _headline(self, caption: Caption) -> Update:
-        boxes = self._subject.features(self.pipeline.model.encoder).boxes
+        encoder = self.pipeline.source.encoder
+        boxes = self._subject.features(encoder).boxes if encoder else None
         if boxes is None:
             return {"headline": views.headline(caption, "", None)}
         places = [[round(edge, 3) for edge in box] for box in boxes.tolist()]

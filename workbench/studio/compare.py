@@ -77,7 +77,7 @@ def _compare(systems: list[System], photos: PhotoSet, progress: Progress) -> Com
             [captions[system.name]] = caption_variants(
                 pipeline, subjects, [system.settings], progress
             )
-            warnings += seen_warning(system.model, pipeline.model.seen, photos.items)
+            warnings += seen_warning(system.model, pipeline.source.seen, photos.items)
     common = set.intersection(*map(set, captions.values()))
     if not common:
         raise ParacapError(
