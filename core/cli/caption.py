@@ -12,7 +12,7 @@ from core.formats.export import render, shared_ids
 from core.formats.photos import expand_folders
 from core.pipeline import Pipeline
 from core.support.errors import ParacapError, SettingError
-from core.support.storage import replacing
+from core.support.scratch import replacing
 
 
 def run(args: Namespace) -> int:

@@ -1,7 +1,8 @@
-"""Progress and messages on standard error."""
+"""Progress and messages on standard error, and results on standard output."""
 
 from __future__ import annotations
 
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -14,10 +15,20 @@ from rich.console import Console
 from core.support.progress import Progress
 
 _LINE_SECONDS = 15
+_CONTROLS = re.compile(r"[\0-\b\v\f\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+
+
+def harmless(text: str) -> str:
+    """With the codes that a terminal would obey spelled out, as JSON spells them."""
+    return _CONTROLS.sub(lambda code: f"\\u{ord(code[0]):04x}", text)
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(harmless(message), file=sys.stderr, flush=True)
+
+
+def show(result: str, end: str = "\n") -> None:
+    print(harmless(result), end=end, flush=True)
 
 
 def say_record(record: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 
 from core.models.features import Features
-from core.support.storage import read_tensors, write_tensors
+from core.support.storage import is_whole, read_tensors, write_tensors
 
 
 class FeatureCache:
@@ -22,7 +22,8 @@ class FeatureCache:
         return self.folder / f"{key}.safetensors"
 
     def __contains__(self, key: str) -> bool:
-        return self._path(key).exists()
+        """A file that a full disk or a broken copy cut short counts as missing."""
+        return is_whole(self._path(key))
 
     def __getitem__(self, key: str) -> Features:
         tensors, notes = read_tensors(self._path(key), "features")

@@ -16,7 +16,7 @@ from core.datasets.cache import FeatureCache
 from core.formats.photos import load_photo
 from core.formats.tables import SPLITS
 from core.formats.text import fingerprint
-from core.models.encoders import load_encoder, load_siglip
+from core.models.encoders import BOTTOM_UP, load_encoder, load_siglip
 from core.models.features import Features
 from core.support.errors import ParacapError
 from core.support.progress import Progress, batches, silent, tracked
@@ -93,6 +93,11 @@ class Dataset:
         for item in tracked(
             [i for i in items if i.key and i.key not in cache], "Encoding photos", progress
         ):
+            if encoder == BOTTOM_UP == self.encoder:
+                raise ParacapError(
+                    f"{self.folder}: the features of {item.id} are missing or damaged; "
+                    "run paracap prepare again"
+                )
             if not item.photo:
                 raise ParacapError(
                     f"{self.folder}: holds {self.encoder} features and no photos, but {encoder} is needed"

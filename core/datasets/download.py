@@ -14,7 +14,7 @@ from core.formats.photos import photos_in
 from core.formats.tables import SPLITS, Row
 from core.support.errors import ParacapError, first_line
 from core.support.progress import Progress, silent
-from core.support.storage import replacing
+from core.support.scratch import replacing
 
 PARAGRAPHS = "https://homes.cs.washington.edu/~ranjay/visualgenome/data/dataset"
 SPLIT_LISTS = "https://cs.stanford.edu/people/ranjaykrishna/im2p"

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import io
 import os
-import struct
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, PngImagePlugin, UnidentifiedImageError
-from pillow_heif import register_heif_opener
+from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin, UnidentifiedImageError
+from pillow_heif import open_heif, register_heif_opener
 
 from core.formats.suffixes import PHOTO_SUFFIXES
 from core.support import limits
@@ -22,19 +22,15 @@ from core.support.storage import digest_of
 register_heif_opener()
 Image.core.set_block_size(64 * 2**20)  # glibc would keep smaller blocks once a large photo is read
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # editors write megabytes of XMP
+if Image.MAX_IMAGE_PIXELS:  # Pillow refuses twice its figure, which is less than a phone takes
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.MEGAPIXELS * 10**6 // 2)
 
 # Pillow can open more, but some of its other readers run external programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "GIF", "BMP")
 WORKING_SIDE = 1024  # of the shorter side: twice what any encoder reads
-_TURNS = {  # by EXIF orientation
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+_HUGE = 150 * 10**6  # pixels; above it, there is no room for a second copy
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+_MASK = "-masklabel"
 _LITTER = ("__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
 
 
@@ -55,7 +51,7 @@ def load_photo(source: PhotoSource, name: str | None = None) -> Photo:
     name = name or (os.fspath(source) if isinstance(source, str | os.PathLike) else "photo")
     try:
         if isinstance(source, Image.Image):
-            image = _normalise(source)
+            image = _normalise(source, is_callers=True)
             return Photo(name, digest_of(repr(image.size).encode() + image.tobytes()), image)
         size = len(source) if isinstance(source, bytes) else os.stat(source).st_size
         if size == 0:
@@ -63,7 +59,7 @@ def load_photo(source: PhotoSource, name: str | None = None) -> Photo:
         if size > limits.PHOTO_MB * 2**20:
             raise ParacapError(f"{name}: larger than the limit of {limits.PHOTO_MB} MB")
         content = source if isinstance(source, bytes) else Path(source).read_bytes()
-        return Photo(name, digest_of(content), _decode(content))
+        return Photo(name, digest_of(content), _decode_whole(content))
     except UnidentifiedImageError as error:
         raise ParacapError(
             f"{name}: not a photo, or a damaged one (expected {', '.join(FORMATS)})"
@@ -78,6 +74,20 @@ def load_photo(source: PhotoSource, name: str | None = None) -> Photo:
         raise ParacapError(f"{name}: cannot be read ({first_line(error)})") from error
 
 
+def _decode_whole(content: bytes) -> Image.Image:
+    """A JPEG may lack its end marker, but no pixel: then none depends on what is put after it."""
+    try:
+        return _decode(content)
+    except OSError:
+        if not content.startswith(_JPEG_START):
+            raise
+        body = content.rstrip(b"\xff")
+        image, other = (_decode(body + filler + _JPEG_END) for filler in (b"", b"\xaa" * 4096))
+        if image != other:
+            raise
+        return image
+
+
 def _decode(content: bytes) -> Image.Image:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of large sizes and of damaged tags
@@ -85,16 +95,17 @@ def _decode(content: bytes) -> Image.Image:
             if image.width * image.height > limits.MEGAPIXELS * 10**6:
                 raise Image.DecompressionBombError
             image.draft(None, (WORKING_SIDE, WORKING_SIDE))
+            if image.format == "HEIF" and image.width * image.height > _HUGE:
+                return _normalise(_thinned_heif(content))
             return _normalise(image)
 
 
-def _upright(image: Image.Image) -> Image.Image:
-    """Pillow's `exif_transpose` writes the tags back, and so fails on any that is damaged."""
-    try:
-        turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, struct.error):
-        turn = None
-    return image if turn is None else image.transpose(turn)
+def _thinned_heif(content: bytes) -> Image.Image:
+    """Every fourth pixel, straight from the decoder's memory, of which Pillow would make a copy."""
+    heif = open_heif(io.BytesIO(content))
+    image = Image.fromarray(np.asarray(heif)[::4, : heif.size[0] : 4])
+    image.info["icc_profile"] = heif.info.get("icc_profile")
+    return image
 
 
 def _on_white(image: Image.Image) -> Image.Image:
@@ -104,14 +115,19 @@ def _on_white(image: Image.Image) -> Image.Image:
     return back
 
 
-def _normalise(image: Image.Image) -> Image.Image:
+def _normalise(image: Image.Image, is_callers: bool = False) -> Image.Image:
     """A new image. Each step replaces the one before, since these may be very large."""
     image.load()  # a TIFF turns itself here
     profile = image.info.get("icc_profile")
-    photometric = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation)
-    image = _upright(image)
+    tags = getattr(image, "tag_v2", {})
+    if image.width * image.height > _HUGE and image.mode in ("RGB", "RGBA", "CMYK", "L"):
+        image = image.reduce(4)
+    elif is_callers:
+        image = image.copy()
+    with suppress(Exception):  # it turns the pixels first, and then fails on any damaged tag
+        ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith(("I", "F")):
-        image = _to_8_bit(image, white_is_zero=photometric == 0)
+        image = _to_8_bit(image, tags)
     if image.has_transparency_data:
         image = _on_white(image)
     if image.mode not in ("RGB", "CMYK"):
@@ -125,13 +141,19 @@ def _normalise(image: Image.Image) -> Image.Image:
     return image
 
 
-def _to_8_bit(image: Image.Image, white_is_zero: bool) -> Image.Image:
-    """Pillow's own conversion clips deep grey images to white; this one scales them."""
+def _to_8_bit(image: Image.Image, tiff_tags: Mapping[int, object]) -> Image.Image:
+    """Pillow's own conversion clips deep grey images to white; this one scales them.
+
+    Cameras write 12-bit TIFFs both packed and as 16 bits, with no tag that says so.
+    """
     values = np.nan_to_num(np.asarray(image, dtype=np.float32))
     peak = values.max() / (2 if image.mode == "F" else 1)  # floats may overshoot white
-    white = 65535 if image.mode.startswith("I;16") else None
-    white = white or next((top for top in (1, 255, 65535) if peak <= top), values.max())
+    tops = [1, 255, 65535]
+    if image.mode.startswith("I;16"):
+        tops = [4095, 65535] if tiff_tags else [65535]
+    white = next((top for top in tops if peak <= top), values.max())
     grey = (values * (255 / white)).round().clip(0, 255).astype(np.uint8)
+    white_is_zero = tiff_tags.get(ExifTags.Base.PhotometricInterpretation) == 0
     return Image.fromarray(255 - grey if white_is_zero else grey)
 
 
@@ -166,12 +188,14 @@ def _is_photo(path: Path) -> bool:
 
 
 def photos_in(folder: Path, below: bool = True) -> list[Path]:
-    """The photo files in and below a folder, by name."""
-    return sorted(
+    """The photo files in and below a folder, by name, without diffusion trainers' masks."""
+    photos = sorted(
         path
         for path in folder.glob("**/*" if below else "*")
         if not is_litter(path.relative_to(folder)) and _is_photo(path)
     )
+    masks = {(path.parent, path.stem + _MASK) for path in photos}
+    return [path for path in photos if (path.parent, path.stem) not in masks]
 
 
 def expand_folders(inputs: Iterable[Path]) -> list[Path]:

@@ -25,6 +25,8 @@ _RUN_ON = re.compile(
 )
 _FINISHED = re.compile(r"[.!?…][\"'”’)\]]*$")
 _ATTACHED = re.compile(r" (?=[,;:!?%)]|\.(?!\d)|(?:'(?:s|re|ve|m|ll|d)|n't)\b)|(?<=\() ")
+# spaCy peels punctuation off a run without spaces in quadratic time. No word is this long.
+_LONG_RUN = re.compile(r"(?<!\S)\S{201,}")
 _lock = threading.Lock()
 
 
@@ -67,12 +69,18 @@ def stop_words() -> frozenset[str]:
 @lru_cache(maxsize=2**15)
 def tokens(text: str) -> tuple[str, ...]:
     """Lower-case words and punctuation."""
+    line = _LONG_RUN.sub(lambda run: re.sub(r".{50}", r"\g<0> ", run[0]).strip(), clean(text))
     with _lock:
-        return tuple(token.lower_ for token in _english().tokenizer(clean(text).replace("’", "'")))
+        return tuple(token.lower_ for token in _english().tokenizer(line.replace("’", "'")))
 
 
 def words(text: str) -> tuple[str, ...]:
     return tuple(filter(is_word, tokens(text)))
+
+
+def _ends_of(run: str, kept: int = 20) -> str:
+    middle = len(run) - 2 * kept
+    return run[:kept] + (("x" * 49 + " ") * (middle // 50)).ljust(middle, "x") + run[-kept:]
 
 
 def _opens(token: Any) -> bool:
@@ -88,10 +96,10 @@ def _opens(token: Any) -> bool:
 @lru_cache(maxsize=2**12)
 def sentences(text: str) -> tuple[str, ...]:
     """The sentences that hold at least one word."""
-    with _lock:
-        doc = _english()(clean(text))
+    line = clean(text)
+    with _lock:  # a long run keeps its ends and its length, which are all that matter here
+        doc = _english()(_LONG_RUN.sub(lambda run: _ends_of(run[0]), line))
     starts = [token.idx for token in doc if _opens(token)]
-    line = doc.text
     # spaCy gives an opening quote or bracket to the sentence before.
     starts = [at - 1 if line[max(at - 2, 0) : at] in (' "', " (", " “") else at for at in starts]
     parts = [

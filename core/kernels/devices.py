@@ -5,10 +5,14 @@ from __future__ import annotations
 import ctypes
 import os
 import platform
+import threading
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 
 from core.support.errors import SettingError
+
+_mps = threading.RLock()
 
 
 def pick_device(name: str | None = None) -> torch.device:
@@ -26,6 +30,24 @@ def pick_device(name: str | None = None) -> torch.device:
     if kind != "cuda" and kind in usable:
         return torch.device(kind)
     raise SettingError(f"device {name!r} is not available; this machine has {', '.join(usable)}")
+
+
+def exclusive(device: torch.device) -> AbstractContextManager[object]:
+    """Held around all work on the device: MPS crashes when two threads use it at once."""
+    return _mps if device.type == "mps" else nullcontext()
+
+
+def lock_for(device: torch.device) -> AbstractContextManager[object]:
+    """A lock for something that works on the device.
+
+    On MPS it is the device's own, so that no two threads can each wait for the other's lock.
+    """
+    return _mps if device.type == "mps" else threading.RLock()
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. GPUs before Ampere emulate it, more slowly than float32."""
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def keep_freed_memory() -> None:

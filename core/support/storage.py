@@ -8,9 +8,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +16,7 @@ from platformdirs import user_data_path
 from safetensors import SafetensorError, safe_open
 
 from core.support.errors import ParacapError, first_line
+from core.support.scratch import replacing
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -35,23 +34,10 @@ def home() -> Path:
     return Path(os.environ.get(HOME_VARIABLE) or user_data_path("paracap")).expanduser()
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes `path`'s place once it is written in full."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+def write_text(path: Path, text: str, stored: bool = False) -> None:
+    """A file name that is not Unicode is written as an escape, which JSON reads back."""
+    with replacing(path, stored) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def stamp(kind: str) -> dict[str, Any]:
@@ -72,7 +58,8 @@ def check_stamp(document: object, kind: str, where: object) -> dict[str, Any]:
 
 
 def write_document(path: Path, kind: str, content: Mapping[str, Any]) -> None:
-    write_text(path, json.dumps(stamp(kind) | dict(content), indent=1, ensure_ascii=False) + "\n")
+    document = json.dumps(stamp(kind) | dict(content), indent=1, ensure_ascii=False)
+    write_text(path, document + "\n", stored=True)
 
 
 def read_document(path: Path, kind: str) -> dict[str, Any]:
@@ -88,8 +75,17 @@ def write_tensors(
     from safetensors.torch import save
 
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    with replacing(path) as scratch:
+    with replacing(path, stored=True) as scratch:
         scratch.write_bytes(save(plain, {"paracap": json.dumps(stamp(kind) | dict(notes or {}))}))
+
+
+def is_whole(path: Path) -> bool:
+    """Whether a safetensors file is there, and as long as its header says."""
+    try:
+        with safe_open(path, "numpy"):
+            return True
+    except (OSError, SafetensorError):
+        return False
 
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from core.kernels.devices import has_bfloat16
 from core.models.checkpoint import save_model
 from core.support.errors import ParacapError
 from core.support.storage import read_tensors, write_tensors
@@ -123,11 +124,7 @@ class Trainer:
         )
         mine = batch[workers.rank :: workers.size]
         share = float(bool(mine))  # a process without examples still joins in, with no weight
-        halved = (
-            self.objective.mixed_precision
-            and workers.device.type == "cuda"
-            and torch.cuda.is_bf16_supported()
-        )
+        halved = self.objective.mixed_precision and has_bfloat16(workers.device)
         self.objective.train()
         with torch.autocast(workers.device.type, torch.bfloat16, enabled=halved):
             loss, figures = self._module(

@@ -27,7 +27,8 @@ class Workers:
         """Each value summed over the workers. Everyone waits here for everyone."""
         if self.size == 1:
             return values
-        sums = torch.tensor(list(values.values()), dtype=torch.float64, device=self.device)
+        where = self.device if self.device.type == "cuda" else "cpu"  # MPS has no float64
+        sums = torch.tensor(list(values.values()), dtype=torch.float64, device=where)
         distributed.all_reduce(sums)
         return dict(zip(values, sums.tolist(), strict=True))
 

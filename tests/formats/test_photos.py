@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
+from core.formats import photos
 from core.formats.photos import expand_folders, load_photo
 from core.support import limits
 from core.support.errors import ParacapError
@@ -88,6 +89,56 @@ def test_16_bit_grey_is_scaled_and_not_clipped(tmp_path, name):
     assert gap(tmp_path / name, grey.convert("RGB")) == 0
 
 
+def test_12_bit_grey_fills_the_range(tmp_path):
+    grey = CLEAN.convert("L")
+    values = np.round(np.asarray(grey) / 255 * 4095).astype(np.uint16)
+    Image.fromarray(values).save(tmp_path / "in 16 bits.tif")
+    packed = bytes.fromhex("".join(f"{value:03x}" for value in values.flat))
+    fields = {256: 96, 257: 64, 258: 12, 259: 1, 262: 1, 273: 110, 278: 64, 279: len(packed)}
+    entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in fields.items())
+    header = b"II*\0" + struct.pack("<IH", 8, len(fields)) + entries + bytes(4)
+    (tmp_path / "packed.tif").write_bytes(header + packed)
+    for name in ("in 16 bits.tif", "packed.tif"):
+        assert gap(tmp_path / name, grey.convert("RGB")) == 0
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("lost", [1, 2])
+def test_a_jpeg_needs_no_end_marker(tmp_path, progressive, lost):
+    CLEAN.save(tmp_path / "a.jpg", progressive=progressive)
+    whole = (tmp_path / "a.jpg").read_bytes()
+    assert gap(whole[:-lost], load_photo(whole).image) == 0
+
+
+def test_a_phones_200_megapixels_are_read(tmp_path):
+    Image.new("L", (16320, 12240), 200).save(tmp_path / "a.jpg")
+    assert gap(tmp_path / "a.jpg", Image.new("RGB", (1365, 1024), (200, 200, 200))) < 1
+
+
+@pytest.mark.parametrize("name", ["a.heic", "a.png"])
+def test_a_huge_photo_shrinks_before_it_is_copied_and_still_turns(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(photos, "_HUGE", 10_000)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    large = CLEAN.resize((384, 256), Image.Resampling.NEAREST)
+    large.transpose(Image.Transpose.ROTATE_90).save(tmp_path / name, exif=exif.tobytes())
+    assert gap(tmp_path / name) < 3
+
+
+def test_a_callers_image_is_turned_but_not_changed(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    CLEAN.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "a.png", exif=exif)
+    with Image.open(tmp_path / "a.png") as image:
+        assert (gap(image), gap(image), image.size) == (0, 0, (64, 96))
+
+
+def test_a_trainers_mask_is_no_photo(tmp_path):
+    for name in ("a.jpg", "a-masklabel.png", "b-masklabel.png"):
+        (tmp_path / name).touch()
+    assert [path.name for path in expand_folders([tmp_path])] == ["a.jpg", "b-masklabel.png"]
+
+
 def test_transparency_lies_on_white(tmp_path):
     pixels = np.array(CLEAN.convert("RGBA"))
     pixels[(pixels == 255).all(2)] = 0
@@ -126,7 +177,7 @@ def test_a_broken_file_is_refused_with_its_name_and_the_cause(tmp_path, content,
 
 
 def test_too_many_pixels_are_refused_before_decoding(tmp_path):
-    Image.new("1", (13000, 12000)).save(tmp_path / "a.png")
+    Image.new("1", (16000, 15700)).save(tmp_path / "a.png")
     header = (tmp_path / "a.png").read_bytes()[:200]  # decoding would fail on the missing rest
     with pytest.raises(ParacapError, match=f"{limits.MEGAPIXELS} megapixels"):
         load_photo(header)

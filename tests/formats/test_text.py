@@ -80,3 +80,13 @@ def test_cleaning_gives_one_line_and_is_stable(paragraph):
     assert text.clean(once) == once
     assert len(once.splitlines()) <= 1
     assert all(text.words(sentence) for sentence in text.sentences(paragraph))
+
+
+@pytest.mark.parametrize("run", [")" * 6000, "(" * 6000, "it" + "'s" * 3000, "?!" * 3000])
+def test_spacy_never_gets_a_long_run_to_peel(monkeypatch, run):
+    tokenizer, lengths = text._english().tokenizer, []
+    search = tokenizer.suffix_search
+    monkeypatch.setattr(tokenizer, "suffix_search", lambda s: lengths.append(len(s)) or search(s))
+    assert text.sentences(f"A dog {run} runs. It is red.")[-1] == "It is red."
+    assert text.words(f"A dog {run} runs.")[-1] == "runs"
+    assert 0 < max(lengths) <= 200

@@ -1,0 +1,88 @@
+import json
+import threading
+from hashlib import sha1
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+from huggingface_hub import constants, hf_hub_download
+
+from core.models import hub
+
+NAME = "someone/model"
+FILES = ["config.json", "model-1.safetensors", "model-2.safetensors", "vocab.txt"]
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """A hub with one model, whose files hold their own names."""
+    state = SimpleNamespace(commit="a" * 40, asked=[])
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            path = self.path.partition("?")[0]
+            state.asked.append(path)
+            body = path.rpartition("/")[2]
+            if "/tree/" in path:
+                files = [{"type": "file", "path": f, "size": len(f), "oid": oid(f)} for f in FILES]
+                body = json.dumps(files)
+            elif path.startswith("/api/"):
+                body = json.dumps({"id": NAME, "sha": state.commit})
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.send_header("ETag", oid(body))
+            self.send_header("X-Repo-Commit", state.commit)
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(body.encode())
+
+        def do_HEAD(self):
+            self.do_GET()
+
+        def log_message(self, *words):
+            pass
+
+    def oid(text):
+        return sha1(f"blob {len(text)}\0{text}".encode()).hexdigest()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", url)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+        monkeypatch.setattr(hub, "_located", {})
+        monkeypatch.setattr(hub, "locate", hub.locate.__wrapped__)
+        yield state
+        server.shutdown()
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+@pytest.mark.parametrize("lost", FILES)
+def test_any_missing_file_is_fetched_and_a_whole_model_needs_no_network(site, lost):
+    (hub.locate(NAME) / lost).unlink()
+    assert names(hub.locate(NAME)) == FILES
+    site.asked.clear()
+    assert (names(hub.locate(NAME)), site.asked) == (FILES, [])
+
+
+def test_a_model_of_which_another_program_took_one_file_is_completed(site):
+    hf_hub_download(NAME, "config.json")
+    assert names(hub.locate(NAME)) == FILES
+
+
+def test_another_revision_than_a_checkpoints_is_named_whenever_it_loads(site, tmp_path):
+    assert (hub.revisions([NAME, str(tmp_path)]), site.asked) == ({}, [])
+    hub.expect_revisions({NAME: "b" * 40}, "early")
+    with pytest.warns(UserWarning, match=f"early was trained on {NAME} at revision b+, but a+ is"):
+        hub.locate(NAME)
+    with pytest.warns(UserWarning, match="late was") as heard:
+        hub.expect_revisions(hub.revisions([NAME]), "same")
+        hub.expect_revisions({NAME: "b" * 40}, "late")
+    assert len(heard) == 1
