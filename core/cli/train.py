@@ -34,5 +34,6 @@ def run(args: Namespace) -> int:
             resume=args.resume,
             progress=progress,
             listen=listen,
+            warn=lambda warning: say(f"paracap: warning: {warning}"),
         )
     return 0 if outcome == "finished" else INTERRUPTED

@@ -16,6 +16,7 @@ from core.papers.report import Report
 from core.papers.study import Study, greedy
 from core.support.errors import ParacapError
 from core.support.progress import Progress, silent
+from core.training.plans import difference, new_plan
 from core.training.runs import Run
 from core.training.tasks import train
 
@@ -66,18 +67,23 @@ def reproduce(
     def ensure(role: str, task: str, **changes: Any) -> None:
         if role in models:
             return
-        run = Run(out / "runs" / role)
-        if not (
-            run.plan_file.exists()
-            and run.status() == "finished"
-            and run.plan()["data_digest"] == dataset.digest
-        ):
+        run, init = Run(out / "runs" / role), models["xe"] if task == "scst" else None
+        if run.plan_file.exists():
+            wanted = new_plan(task, data, init, preset, changes)["settings"]
+            del wanted["save_every"]  # it leaves no trace in the weights
+            why = difference(run.plan(), init, {"task": task, "preset": preset} | wanted)
+            if why or run.plan()["data_digest"] != dataset.digest:
+                raise ParacapError(
+                    f"{run.folder}: {why or 'it was trained on other data'}; "
+                    "move that run away, or choose another --out"
+                )
+        if not (run.plan_file.exists() and run.status() == "finished"):
             outcome = train(
                 task,
                 data,
                 run.folder,
                 pick_device(device),
-                init=models["xe"] if task == "scst" else None,
+                init=init,
                 preset=preset,
                 changes=changes,
                 resume=True,

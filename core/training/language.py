@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from statistics import fmean
 
 import torch
@@ -11,21 +15,59 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.nn.utils.rnn import pad_sequence
 
-from core.datasets.dataset import Item
+from core.datasets.dataset import INDEX, Dataset, Item
+from core.formats.collections import read_source, seeded_splits
 from core.formats.text import is_word, model_words, sentences, stop_words
-from core.models.language import LanguageDiscriminator
+from core.models.checkpoint import load_model
+from core.models.language import LanguageConfig, LanguageDiscriminator
+from core.models.spelling import in_dictionary, masked_words
+from core.models.vocabulary import Vocabulary
+from core.models.word_encoder import load_word_encoder
 from core.support.errors import ParacapError
+from core.training.drawings import draw
+from core.training.faults import Damaged, Faults
 from core.training.objective import Objective, RunPosition, Validation
+from core.training.settings import LanguageSettings
 
-Damaged = tuple[list[str], list[int]]  # the words, and the places of the damage
+Spoiler = Callable[[list[str], random.Random], Damaged]
+
+_JARGON = 12  # uses after which a word that no dictionary has is taken for real, not for a typo
+
+
+def read_texts(data: Path, more: str = "") -> Dataset:
+    """A prepared data set, or the text alone of anything that `prepare` reads."""
+    if (data / INDEX).is_file():
+        dataset = Dataset.open(data)
+    else:
+        entries = read_source(data).entries
+        has_splits = any(entry.split in ("val", "test") for entry in entries)
+        drawn = {} if has_splits else seeded_splits([entry.id for entry in entries], 0)
+        items = [Item(e.id, e.split or drawn.get(e.id, "train"), e.paragraphs) for e in entries]
+        dataset = Dataset(data, "", items)
+    added = read_texts(Path(more)).split("train") if more else []
+    return replace(dataset, items=[*dataset.items, *added])
+
+
+def _texts(items: Sequence[Item]) -> list[str]:
+    return [
+        s for item in items if not item.labelled_by for p in item.paragraphs for s in sentences(p)
+    ]
+
+
+def _usable(texts: Sequence[str], read: Callable[[str], list[str]]) -> list[list[str]]:
+    return [words for words in map(read, texts) if len(set(filter(is_word, words))) > 1]
 
 
 def usable_sentences(items: Sequence[Item]) -> list[list[str]]:
-    """People's sentences with two different words or more, so that each can be damaged."""
-    texts = (
-        s for item in items if not item.labelled_by for p in item.paragraphs for s in sentences(p)
-    )
-    return [words for words in map(model_words, texts) if len(set(filter(is_word, words))) > 1]
+    """The data's own sentences with two different words or more, so that each can be damaged."""
+    return _usable(_texts(items), model_words)
+
+
+def _well_spelt(texts: Sequence[str]) -> list[list[str]]:
+    """Each sentence once, without those that hold a typo."""
+    found = _usable(list(dict.fromkeys(texts)), masked_words)
+    counts = Counter(word for words in found for word in words)
+    return [w for w in found if all(counts[word] >= _JARGON or in_dictionary(word) for word in w)]
 
 
 def _places(words: Sequence[str]) -> list[int]:
@@ -59,11 +101,22 @@ def slip(words: Sequence[str], rng: random.Random) -> Damaged:
     return [*words[:place], words[other], *words[place + 1 :]], [place]
 
 
-def hard_accuracy(model: LanguageDiscriminator, good: Sequence[Sequence[str]]) -> dict[str, float]:
-    """Per cent right on the sentences and a copy of each with one repeat or one swap, cut at 0.5."""
+def _repeat_swap_or_slip(slips: float, words: list[str], rng: random.Random) -> Damaged:
+    rest = 1 - slips  # a repeat is learnt at once, so swaps get most of it
+    damage = rng.choices([repeat_word, swap_words, slip], [0.15 * rest, 0.85 * rest, slips])[0]
+    return damage(words, rng)
+
+
+def hard_accuracy(
+    model: LanguageDiscriminator, good: Sequence[list[str]], spoil: Spoiler | None = None
+) -> dict[str, float]:
+    """Per cent right on the sentences and a damaged copy of each, cut at 0.5.
+
+    Without `spoil`, the damage is the paper's: one repeat or one swap.
+    """
     rng = random.Random(0)
     bad = [
-        (swap_words if index % 2 else repeat_word)(words, rng)[0]
+        (spoil or (swap_words if index % 2 else repeat_word))(words, rng)[0]
         for index, words in enumerate(good)
     ]
     accepted = 100 * fmean(score >= 0.5 for score in model.rate_words(good))
@@ -86,20 +139,20 @@ class Discrimination(Objective):
         if not train:
             raise ParacapError("the train split has no sentence of two words or more")
         super().__init__()
-        self.model, self._train, self._held, self._slips = model, train, held, slips
+        self.model, self._train, self._held = model, train, held
+        self._spoil: Spoiler = (
+            Faults(train).spoil if model.config.english else partial(_repeat_swap_or_slip, slips)
+        )
+        self._copies = 2 if model.config.english else 1
         self.lengths = [len(words) for words in train]
 
     def forward(
         self, examples: Sequence[int], position: RunPosition
     ) -> tuple[Tensor, dict[str, float]]:
         rows: list[Damaged] = []
-        rest = 1 - self._slips  # a repeat is learnt at once, so swaps get most of it
         for example in examples:
             rng, words = random.Random(str(position.seed_of(example))), self._train[example]
-            damage = rng.choices(
-                [repeat_word, swap_words, slip], [0.15 * rest, 0.85 * rest, self._slips]
-            )[0]
-            rows += [(words, []), damage(words, rng)]
+            rows += [(words, []), *(self._spoil(words, rng) for _ in range(self._copies))]
         places = self.model([words for words, _ in rows])
         marks = [
             torch.tensor([float(p not in bad) for p in range(len(words))]) for words, bad in rows
@@ -110,10 +163,40 @@ class Discrimination(Objective):
         loss = loss + 0.5 * binary_cross_entropy_with_logits(
             places[real], sound[real], reduction="sum"
         )
-        return loss / 2, {"accuracy": 50 * ((verdicts > 0) == truth).sum().item()}
+        right, each = ((verdicts > 0) == truth).sum().item(), 1 + self._copies
+        return loss / each, {"accuracy": 100 * right / each}
 
     def validate(self) -> Validation | None:
         if not self._held:
             return None
-        figures = hard_accuracy(self.model, self._held)
+        figures = hard_accuracy(
+            self.model, self._held, self._spoil if self.model.config.english else None
+        )
         return Validation(figures["accuracy"], figures)
+
+
+def discrimination(
+    settings: LanguageSettings, dataset: Dataset, init: str | None, device: torch.device
+) -> Discrimination:
+    model = load_model(init, LanguageDiscriminator, device) if init else None
+    english = model.config.english if model else settings.architecture == "english"
+    train, held = (_texts(dataset.split(split)) for split in ("train", "val"))
+    for drawing in map(draw, range(settings.drawings)):  # a false sentence is English too
+        train += [*drawing.sentences, *(false.sentence for false in drawing.false)]
+    sound = _well_spelt(train) if english else _usable(train, model_words)
+    encoder = load_word_encoder(model.config.word_model if model else settings.word_model, device)
+    if english:
+        encoder.encode(sorted({word for words in sound for word in words}))  # all in one pass
+    model = model or LanguageDiscriminator(
+        LanguageConfig(
+            Vocabulary.build(sound, min_count=3).words,
+            settings.word_model,
+            encoder.size,
+            settings.width,
+            settings.dropout,
+            english,
+            settings.leniency,
+        )
+    )
+    read = masked_words if english else model_words
+    return Discrimination(model.to(device), sound, _usable(held, read), settings.slips)

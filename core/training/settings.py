@@ -1,4 +1,7 @@
-"""Each training task's settings, and presets of them."""
+"""Each training task's settings, and presets of them.
+
+An option's `stage` names the one architecture that reads it; without one, all of them do.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ PRESETS = {
     "quick": "a tiny model, to try the steps",
 }
 FIXED_BY_CHECKPOINT = frozenset(
-    "architecture width dropout min_count tied base rank word_model".split()
+    "architecture width dropout min_count tied base rank word_model leniency".split()
 )
 CHANGE_ON_RESUME = ("learning_rate", "epochs", "save_every")
 
@@ -35,14 +38,19 @@ class LoopSettings(Options):
         200, "Steps between saves, besides the one after each epoch.", 1, 10**9
     )
 
+    @classmethod
+    def read_by(cls, architecture: str) -> list[str]:
+        """The names of the options that have an effect on a model of this architecture."""
+        return [name for name, spec in cls.options().items() if spec.stage in ("", architecture)]
+
 
 @dataclass(frozen=True)
 class CaptionerSettings(LoopSettings):
     noise: float = option(
-        0.6, "Norm of the noise on a paragraph that stands in for its photo.", 0, 10
+        0.6, "Norm of the noise on a paragraph that stands in for its photo.", 0, 10, stage="updown"
     )
     lookalikes: float = option(
-        0.5, "Share of stand-ins that are replaced by a similar real photo.", 0, 1
+        0.5, "Share of stand-ins that are replaced by a similar real photo.", 0, 1, stage="updown"
     )
     end_weight: float = option(
         1.0, "Weight of the end token in cross-entropy; under 1, paragraphs get longer.", 0.01, 10
@@ -53,16 +61,18 @@ class CaptionerSettings(LoopSettings):
 @dataclass(frozen=True)
 class XeSettings(CaptionerSettings):
     architecture: str = option("updown", "The kind of a new model.", choices=("updown", "vlm"))
-    width: int = option(512, "Up-Down: width of the LSTM cells.", 4, 4096)
+    width: int = option(512, "Width of the LSTM cells.", 4, 4096, stage="updown")
     dropout: float = option(0.5, "Dropout of a new model.", 0, 0.95)
     min_count: int = option(
-        5, "Up-Down: a word needs this many uses to be in the vocabulary.", 1, 10**6
+        5, "A word needs this many uses to be in the vocabulary.", 1, 10**6, stage="updown"
     )
-    tied: bool = option(False, "Up-Down: one matrix reads and writes words.")
+    tied: bool = option(False, "One matrix reads and writes words.", stage="updown")
     base: str = option(
-        "HuggingFaceTB/SmolVLM-256M-Instruct", "Vision-language model: hub name or folder."
+        "HuggingFaceTB/SmolVLM-256M-Instruct",
+        "The model to adapt: hub name or folder.",
+        stage="vlm",
     )
-    rank: int = option(8, "Vision-language model: rank of the LoRA adapter.", 1, 256)
+    rank: int = option(8, "Rank of the LoRA adapter.", 1, 256, stage="vlm")
 
 
 @dataclass(frozen=True)
@@ -87,21 +97,39 @@ class ScstSettings(CaptionerSettings):
         "With stand-ins: train on real photos only, each against this many similar paragraphs.",
         0,
         1000,
+        stage="updown",
     )
-    pace: bool = option(False, "Up-Down: also learn a bias on the end token for each position.")
+    pace: bool = option(
+        False, "Also learn a bias on the end token for each position.", stage="updown"
+    )
     max_tokens: int = option(175, "Samples are cut after this many tokens.", 1, 1000)
 
 
 @dataclass(frozen=True)
 class LanguageSettings(LoopSettings):
+    architecture: str = option(
+        "plain",
+        "The kind of a new model: the paper's, or one that also knows spelling, quoted text and "
+        "many more faults.",
+        choices=("plain", "english"),
+    )
     width: int = option(512, "Width of the BiLSTM, both directions together.", 4, 4096)
     dropout: float = option(0.3, "Dropout of a new model.", 0, 0.95)
     slips: float = option(
-        0.0, "Share of negatives with a word left out or echoed, not repeated or swapped.", 0, 1
+        0.0,
+        "Share of negatives with a word left out or echoed, not repeated or swapped.",
+        0,
+        1,
+        stage="plain",
     )
     word_model: str = option(
         "sentence-transformers/all-MiniLM-L6-v2", "Source of word vectors: hub name or folder."
     )
+    more_text: str = option(
+        "", "Another data set or caption file, whose train split is added.", metavar="PATH"
+    )
+    drawings: int = option(0, "Add the sentences of this many drawn signs and charts.", 0, 10**5)
+    leniency: float = option(0.0, "Added to each sentence's logit; more passes more.", -10, 10)
 
 
 @dataclass(frozen=True)
@@ -136,6 +164,18 @@ _VLM_SCST = _LINEAR | {
     "validation_images": 64,
 }
 _RELATEDNESS = _LINEAR | {"epochs": 40, "batch_size": 32, "learning_rate": 0.05}
+_ENGLISH = _LINEAR | {
+    "epochs": 6,
+    "batch_size": 32,
+    "learning_rate": 6e-3,
+    "weight_decay": 0.05,
+    "clip": 1.0,
+    "width": 192,
+    "dropout": 0.1,
+    "leniency": 0.7,
+    "drawings": 110,
+    "save_every": 1000,
+}
 _QUICK_VLM = {"epochs": 1, "validation_images": 4}
 
 _PRESET_VALUES: dict[tuple[str, str], dict[str, dict[str, Any]]] = {
@@ -182,7 +222,7 @@ _PRESET_VALUES: dict[tuple[str, str], dict[str, dict[str, Any]]] = {
         "quick": {"epochs": 2, "learning_rate": 2e-4, "max_tokens": 80},
     },
     ("scst", "vlm"): {"small": _VLM_SCST, "paper": _VLM_SCST, "quick": _VLM_SCST | _QUICK_VLM},
-    ("language", ""): {
+    ("language", "plain"): {
         "small": _LINEAR
         | {
             "epochs": 10,
@@ -196,6 +236,11 @@ _PRESET_VALUES: dict[tuple[str, str], dict[str, dict[str, Any]]] = {
         "paper": {"epochs": 30, "batch_size": 64, "learning_rate": 1e-3},
         "quick": {"epochs": 3, "batch_size": 32, "learning_rate": 5e-3, "width": 64},
     },
+    ("language", "english"): {
+        "small": _ENGLISH,
+        "paper": _ENGLISH,
+        "quick": {"epochs": 3, "batch_size": 32, "learning_rate": 5e-3, "width": 64},
+    },
     ("relatedness", ""): {
         "small": _RELATEDNESS,
         "paper": _RELATEDNESS,
@@ -204,9 +249,13 @@ _PRESET_VALUES: dict[tuple[str, str], dict[str, dict[str, Any]]] = {
 }
 
 
-def preset_settings(task: str, preset: str, kind: str = "updown") -> LoopSettings:
-    """`kind` is the captioner's architecture. The classes' own defaults are the papers'."""
-    presets = _PRESET_VALUES.get((task, kind)) or _PRESET_VALUES[task, ""]
-    return TASKS[task]().updated(
-        presets.get(preset, {}) | ({"architecture": kind} if task == "xe" else {})
-    )
+def architectures(task: str) -> tuple[str, ...]:
+    """Those that the task trains, its default first; ("",) if it has only one."""
+    return tuple(kind for name, kind in _PRESET_VALUES if name == task)
+
+
+def preset_settings(task: str, preset: str, kind: str = "") -> LoopSettings:
+    """`kind` is the architecture, or else the task's default. The classes' defaults are the papers'."""
+    kind = kind if kind in architectures(task) else architectures(task)[0]
+    chosen = {"architecture": kind} if "architecture" in TASKS[task].options() else {}
+    return TASKS[task]().updated(_PRESET_VALUES[task, kind].get(preset, {}) | chosen)

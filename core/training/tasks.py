@@ -13,31 +13,25 @@ import torch
 
 from core.datasets.dataset import Dataset
 from core.models.base import Captioner
-from core.models.catalogue import find_model, kind_of
 from core.models.checkpoint import load_model
-from core.models.language import LanguageConfig, LanguageDiscriminator
 from core.models.relatedness import RelatednessScorer
 from core.models.updown import UpDown
 from core.models.vlm import Vlm, VlmConfig
-from core.models.vocabulary import Vocabulary
-from core.models.word_encoder import load_word_encoder
 from core.support.errors import ParacapError, SettingError, first_line
 from core.support.progress import Progress, silent
 from core.support.storage import write_document
 from core.training import settings as kinds
 from core.training.corpus import Corpus
-from core.training.language import Discrimination, usable_sentences
+from core.training.language import discrimination, read_texts
 from core.training.loop import Listener, Trainer
 from core.training.objective import Objective
+from core.training.plans import new_plan, resumed_plan
 from core.training.relatedness import Calibration, make_trials, new_scorer
 from core.training.runs import Run
 from core.training.scst import SelfCritical
 from core.training.settings import (
-    CHANGE_ON_RESUME,
-    FIXED_BY_CHECKPOINT,
     TASKS,
     LoopSettings,
-    preset_settings,
 )
 from core.training.workers import join_workers
 from core.training.xe import CrossEntropy, new_updown
@@ -55,22 +49,27 @@ def train(
     resume: bool = False,
     progress: Progress = silent,
     listen: Listener = lambda record: None,
+    warn: Callable[[str], None] = lambda warning: None,
 ) -> str:
     """Return "finished" or "stopped". With `resume`, a run that does not exist yet is started."""
     run, given = Run(out), {k: v for k, v in (changes or {}).items() if v is not None}
     with join_workers(device) as workers, ExitStack() as stack:
         if run.plan_file.exists() and resume:
-            plan = _resumed_plan(run, task, data, init, preset, given)
+            plan = resumed_plan(run, task, data, init, preset, given)
         elif out.exists() and any(not path.name.startswith(".") for path in out.iterdir()):
             raise SettingError(
                 f"{out}: not empty; add --resume to go on with a run, or choose another --out"
             )
         else:
-            plan = _new_plan(task, data, init, preset or "small", given)
-        dataset, settings = (
-            Dataset.open(Path(plan["data"])),
-            TASKS[task]().updated(plan["settings"]),
-        )
+            plan = new_plan(task, data, init, preset or "small", given)
+        settings, folder = TASKS[task]().updated(plan["settings"]), Path(plan["data"])
+        if workers.leads and (architecture := plan.get("architecture")):
+            for name in sorted(given.keys() - set(settings.read_by(architecture))):
+                warn(f"{name} has no effect on a model of the {architecture} architecture")
+        if isinstance(settings, kinds.LanguageSettings):
+            dataset = read_texts(folder, settings.more_text)
+        else:
+            dataset = Dataset.open(folder)
         if plan.setdefault("data_digest", dataset.digest) != dataset.digest:
             raise ParacapError(f"{dataset.folder}: not the data that this run started on")
         workers.total({"all have read the plan": 0})
@@ -95,54 +94,6 @@ def train(
         )
 
 
-def _new_plan(
-    task: str, data: Path | None, init: str | None, preset: str, given: dict[str, Any]
-) -> dict[str, Any]:
-    if data is None:
-        raise SettingError("a new run needs --data, a prepared data set")
-    if task == "scst" and not init:
-        raise SettingError("scst needs --init, a captioner that was trained with xe")
-    kind = kind_of(init) if init else given.get("architecture", "updown")
-    if (kind not in ("updown", "vlm")) if task in ("xe", "scst") else (init and kind != task):
-        raise SettingError(f"{init or kind}: train {task} cannot start from a {kind} model")
-    if init and (fixed := given.keys() & FIXED_BY_CHECKPOINT):
-        raise SettingError(f"{min(fixed)} is fixed by the checkpoint that --init names")
-    # A checkpoint must find a pretrained model's folder again from anywhere.
-    folders = [
-        name for name in ("base", "word_model") if name in given and Path(given[name]).is_dir()
-    ]
-    given = given | {name: str(Path(given[name]).resolve()) for name in folders}
-    return {
-        "task": task,
-        "data": str(data.resolve()),
-        "init": init and str(find_model(init).resolve()),
-        "preset": preset,
-        "settings": preset_settings(task, preset, kind).updated(given).as_dict(),
-    }
-
-
-def _resumed_plan(
-    run: Run,
-    task: str,
-    data: Path | None,
-    init: str | None,
-    preset: str | None,
-    given: dict[str, Any],
-) -> dict[str, Any]:
-    plan = run.plan()
-    stored = plan | plan["settings"]
-    for name, value in ({"task": task, "preset": preset or plan["preset"]} | given).items():
-        if name not in CHANGE_ON_RESUME and value != stored.get(name):
-            raise SettingError(
-                f"{run.folder}: its {name} is {stored.get(name)}; "
-                f"only {', '.join(CHANGE_ON_RESUME)} can change on resume"
-            )
-    return plan | {
-        "settings": plan["settings"] | given,
-        "data": str(data.resolve()) if data else plan["data"],
-    }
-
-
 def _objective(
     settings: LoopSettings,
     dataset: Dataset,
@@ -152,7 +103,7 @@ def _objective(
 ) -> Objective:
     objective: Objective
     if isinstance(settings, kinds.LanguageSettings):
-        objective = _language(settings, dataset, init, device)
+        objective = discrimination(settings, dataset, init, device)
     elif isinstance(settings, kinds.RelatednessSettings):
         scorer = (
             load_model(init, RelatednessScorer, device) if init else new_scorer(dataset).to(device)
@@ -189,21 +140,6 @@ def _captioner(
     if settings.pace and isinstance(model, UpDown) and not model.config.paced:
         model.add_pace()
     return SelfCritical(model, corpus, settings)
-
-
-def _language(
-    settings: kinds.LanguageSettings, dataset: Dataset, init: str | None, device: torch.device
-) -> Objective:
-    sentences, held = (usable_sentences(dataset.split(split)) for split in ("train", "val"))
-    if init:
-        model = load_model(init, LanguageDiscriminator, device)
-    else:
-        size = load_word_encoder(settings.word_model, device).size
-        vocabulary = Vocabulary.build(sentences, min_count=3).words
-        model = LanguageDiscriminator(
-            LanguageConfig(vocabulary, settings.word_model, size, settings.width, settings.dropout)
-        )
-    return Discrimination(model.to(device), sentences, held, settings.slips)
 
 
 @contextmanager

@@ -1,8 +1,13 @@
 import shutil
 
+import pytest
+
 from core.papers import penalty_tables, reproduce, selection_tables
 from core.papers.report import Report
 from core.sources.writer import Writer
+from core.support.errors import ParacapError
+from core.training.tasks import train
+from tests.support import CPU
 
 
 def test_reproduce_trains_what_it_lacks_and_resumes(
@@ -50,3 +55,22 @@ def test_reproduce_trains_what_it_lacks_and_resumes(
     assert "One SCST model was trained for each α" in (out / "report.md").read_text(
         encoding="utf-8"
     )
+
+
+@pytest.mark.parametrize(
+    ("preset", "changes", "xe", "why"),
+    [
+        ("small", {}, "same", "its preset is quick, not small"),
+        ("quick", {"alpha": 5}, "same", "its alpha is 5.0, not 2.0"),
+        ("quick", {}, "updown-xe", "it started from"),
+    ],
+)
+def test_a_finished_run_with_other_settings_is_refused(
+    balls, ball_run, tmp_path, monkeypatch, preset, changes, xe, why
+):
+    monkeypatch.setattr(reproduce.java, "has_java", lambda: True)
+    run = tmp_path / "runs" / "scst"
+    train("scst", balls.folder, run, CPU, init=str(ball_run), preset="quick", changes=changes)
+    given = {"language": "language", "xe": str(ball_run) if xe == "same" else xe}
+    with pytest.raises(ParacapError, match=why):
+        reproduce.reproduce(balls.folder, tmp_path, given, preset=preset, device="cpu")

@@ -7,10 +7,11 @@ from typing import Any
 
 import streamlit as st
 
-from core.models.catalogue import CAPTIONERS, SHIPPED, kind_of, list_models, runs_folder
+from core.models.catalogue import CAPTIONERS, SHIPPED, list_models, runs_folder
 from core.support.errors import ParacapError
+from core.training.plans import architecture_of
 from core.training.runs import Run
-from core.training.settings import FIXED_BY_CHECKPOINT, PRESETS, preset_settings
+from core.training.settings import FIXED_BY_CHECKPOINT, PRESETS, architectures, preset_settings
 from workbench import launcher
 from workbench.context import context
 from workbench.studio import monitor, preparing
@@ -42,11 +43,9 @@ def _changed_settings(task: str, preset: str, kind: str, from_checkpoint: bool) 
     settings, arguments = preset_settings(task, preset, kind), []
     names = [
         n
-        for n in settings.options()
+        for n in settings.read_by(kind)
         if n != "architecture" and not (from_checkpoint and n in FIXED_BY_CHECKPOINT)
     ]
-    foreign = "Up-Down:" if kind == "vlm" else "Vision-language model:"
-    names = [name for name in names if not settings.options()[name].help.startswith(foreign)]
     columns = st.columns(3)
     for index, name in enumerate(names):
         spec, usual, place = settings.options()[name], getattr(settings, name), columns[index % 3]
@@ -90,7 +89,8 @@ def _new_run() -> None:
         free = next(name for number in range(1, 10**6) if (name := f"{task}-{number}") not in taken)
         name = st.text_input("Name of the run", placeholder=free).strip() or free
     with body:
-        kind = _NEW.get(start) or kind_of(start)
+        kind = _NEW.get(start) or architecture_of(start)
+        kind = kind if kind in architectures(task) else architectures(task)[0]
         command_place = st.container()
         with st.expander("Settings", expanded=True):
             changes = _changed_settings(task, preset, kind, start not in _NEW)
