@@ -7,8 +7,9 @@ from hypothesis import HealthCheck, settings
 from core.cli import main
 from core.datasets.prepare import prepare
 from core.evaluation.metrics import Scorer
+from core.models import hub
 from core.training.tasks import train
-from tests.support import CPU, write_bottom_up
+from tests.support import CPU, write_bottom_up, write_tiny_vlm
 
 settings.register_profile(
     "seeded",
@@ -80,28 +81,4 @@ def scorer():
 
 @pytest.fixture(scope="session")
 def tiny_vlm(tmp_path_factory):
-    """The folder of a SmolVLM with the real tokenizer, two thin layers and random weights."""
-    import torch
-    from transformers import AutoConfig, AutoModelForImageTextToText
-
-    from core.models import hub
-
-    source, folder = hub.locate(hub.SMOLVLM), tmp_path_factory.mktemp("tiny-vlm")
-    for path in source.iterdir():
-        if path.suffix in (".json", ".txt", ".jinja"):
-            shutil.copyfile(path, folder / path.name)
-    config = AutoConfig.from_pretrained(source)
-    thin = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2}
-    config.text_config.update(
-        thin
-        | {
-            "num_attention_heads": 4,
-            "num_key_value_heads": 2,
-            "head_dim": 4,
-            "initializer_range": 0.3,
-        }
-    )
-    config.vision_config.update(thin | {"num_attention_heads": 2})
-    torch.manual_seed(0)
-    AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
-    return str(folder)
+    return write_tiny_vlm(hub.SMOLVLM, tmp_path_factory.mktemp("tiny-vlm"))

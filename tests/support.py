@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 
+from core.models import hub
 from core.models.base import Captioner
 from core.models.features import Features
 from core.models.updown import UpDown, UpDownConfig
@@ -77,6 +79,31 @@ def tiny_updown(**options):
     torch.manual_seed(0)
     words = ["<end>", "<unk>", ".", *"abcde"]
     return UpDown(UpDownConfig("test", 6, words, **{"width": 12, "dropout": 0.3} | options)).eval()
+
+
+def write_tiny_vlm(name, folder):
+    """The folder of a SmolVLM with the real tokenizer, two thin layers and random weights."""
+    from transformers import AutoConfig, AutoModelForImageTextToText
+
+    source = hub.locate(name)
+    for path in source.iterdir():
+        if path.suffix in (".json", ".txt", ".jinja"):
+            shutil.copyfile(path, folder / path.name)
+    config = AutoConfig.from_pretrained(source)
+    thin = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2}
+    config.text_config.update(
+        thin
+        | {
+            "num_attention_heads": 4,
+            "num_key_value_heads": 2,
+            "head_dim": 4,
+            "initializer_range": 0.3,
+        }
+    )
+    config.vision_config.update(thin | {"num_attention_heads": 2})
+    torch.manual_seed(0)
+    AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
+    return str(folder)
 
 
 @dataclass

@@ -30,6 +30,12 @@ def _ends_word(text: str, at: int) -> bool:
     return not re.match(_LETTER, text[at : at + 1])
 
 
+def _has_begun(text: str, start: str) -> bool:
+    """Whether the text ends with these first letters of a word."""
+    at = len(text) - len(start)
+    return text.endswith(start) and (at == 0 or _ends_word(text, at - 1))
+
+
 def holds_banned(text: str, words: Sequence[str]) -> bool:
     folded = _fold(text) if words else ""
     return any(
@@ -46,10 +52,10 @@ def without_banned(text: str, words: Sequence[str]) -> str:
 
 @lru_cache(maxsize=4)
 def _folded(spellings: tuple[str, ...]) -> tuple[list[str], list[int], list[int]]:
-    """Each piece folded, the tokens that carry a word on, and those that are part of a character."""
+    """Each piece folded, the tokens that may carry a word on, and those that are part of a character."""
     return (
         [_fold(piece) for piece in spellings],
-        [token for token, piece in enumerate(spellings) if piece[:1].isalnum()],
+        [token for token, piece in enumerate(spellings) if re.match(rf"\w|{_PARTIAL}|$", piece)],
         [token for token, piece in enumerate(spellings) if _PARTIAL in piece],
     )
 
@@ -61,6 +67,7 @@ class Ban:
         self, words: Sequence[str], spellings: Sequence[str], decode: Callable[[list[int]], str]
     ) -> None:
         self._words, self._decode = [_fold(word) for word in words], decode
+        self._spellings = spellings
         pieces, self._joining, self._partial = _folded(tuple(spellings))
         self._reach = 2 * max((len(word.encode()) for word in self._words), default=0) + 2
         self._always: list[int] = []
@@ -75,15 +82,17 @@ class Ban:
                         if piece.startswith(rest) and _ends_word(piece, len(rest)):
                             self._endings[word[:cut]].append(token)
 
+    def _completing(self, text: str) -> list[int]:
+        return [
+            t for start, tokens in self._endings.items() if _has_begun(text, start) for t in tokens
+        ]
+
     def _refused(self, tail: list[int]) -> list[int]:
         text = _fold(self._decode(tail))
-
-        def has_begun(start: str) -> bool:
-            at = len(text) - len(start)
-            return text.endswith(start) and (at == 0 or _ends_word(text, at - 1))
-
-        refused = [t for start, tokens in self._endings.items() if has_begun(start) for t in tokens]
-        if any(not w[-1].isascii() and has_begun(w[:-1]) for w in self._words):
+        refused = self._completing(text)
+        if text.endswith(" "):  # two spaces are as one
+            refused += [t for t in self._completing(text[:-1]) if self._spellings[t][0].isspace()]
+        if any(not word[-1].isascii() and _has_begun(text, word[:-1]) for word in self._words):
             refused += [
                 t for t in self._partial if holds_banned(self._decode([*tail, t]), self._words)
             ]

@@ -29,6 +29,9 @@ class Speller(Protocol):
 
     end: int
 
+    @property
+    def spellings(self) -> Sequence[str]: ...
+
     def pieces(self, tokens: Sequence[int]) -> list[str]: ...
 
     def text(self, tokens: Sequence[int]) -> str: ...

@@ -132,6 +132,11 @@ def as_paragraph(text: str) -> str:
     return " ".join(map(as_sentence, parts))
 
 
+def is_finished(text: str) -> bool:
+    """Whether it ends as a sentence does."""
+    return bool(_FINISHED.search(text))
+
+
 def ngrams(items: Sequence[T], n: int) -> list[tuple[T, ...]]:
     return list(zip(*(items[start:] for start in range(n)), strict=False))
 

@@ -96,7 +96,7 @@ class Vlm(Captioner):
 
     @property
     def spellings(self) -> Sequence[str]:
-        return self._pieces
+        return ["" if token == self.end else piece for token, piece in enumerate(self._pieces)]
 
     def own_weights(self) -> dict[str, Tensor]:
         return {name: weight for name, weight in self.state_dict().items() if ".lora_" in name}

@@ -13,9 +13,8 @@ from pathlib import Path
 import torch
 
 from core.datasets.subjects import Subject
-from core.decoding.ban import Ban
 from core.decoding.paragraph import Paragraph
-from core.decoding.search import Steering, search
+from core.decoding.search import search
 from core.kernels.linear import has_half_kernels
 from core.models import hub
 from core.models.base import Captioner
@@ -24,7 +23,7 @@ from core.models.checkpoint import Revision, load_model, revision_of, weights_di
 from core.models.encoders import BOTTOM_UP, DEFAULT_ENCODER
 from core.sources.base import DEFAULT_PROMPT, Listener, Source, Written
 from core.sources.registry import abilities_of
-from core.sources.request import Request, chooser_for
+from core.sources.request import Request, chooser_for, steering_for
 from core.support.journal import Journal
 from core.support.storage import digest_of, replacing
 
@@ -71,16 +70,13 @@ class CheckpointSource(Source):
     def write(
         self, subjects: Sequence[Subject], requests: Sequence[Request], on_text: Listener | None
     ) -> Written:
-        prompt, start, banned = requests[0].steering
+        first, start = requests[0], requests[0].start_with
         features = [subject.features(self.model.encoder) for subject in subjects]
         filters = [request.filters for request in requests for _ in request.seeds]
         chooser = chooser_for(requests, len(subjects), self.model.end)
         with self._busy:
-            model = self.model.prompted(prompt) if prompt else self.model
-            steering = Steering(
-                tuple(model.opening(start)) if start else (),
-                Ban(banned, model.spellings, model.text) if banned or start else None,
-            )
+            model = self.model.prompted(first.prompt) if first.prompt else self.model
+            steering = steering_for(first, model.opening(start) if start else (), model)
             opened = len(steering.opening)
             on_step = (lambda ids: on_text(start + model.text(ids[opened:]))) if on_text else None
             written = search(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -12,7 +13,7 @@ from markdown_it import MarkdownIt
 
 from core.datasets.subjects import Subject
 from core.decoding.paragraph import Paragraph
-from core.formats.text import as_sentence, clean, is_word, sentences
+from core.formats.text import as_sentence, is_finished, is_word, sentences, stop_words
 from core.sources.base import Abilities, Listener, Source
 from core.sources.registry import OUTSIDE_DEFAULTS
 from core.sources.request import Request
@@ -28,32 +29,44 @@ def _markdown() -> MarkdownIt:
 
 def plain(text: str) -> str:
     """Prose without its Markdown. Headings, tables and lines that announce a list are left out."""
+    if re.fullmatch(r"\s*\d{3,}[.)] [^\n]*", text):  # a year, and no list
+        return text.strip()
     tokens, blocks = _markdown().parse(text), []
     for index, token in enumerate(tokens):
         if token.type == "fence":
             blocks.append(plain(token.content))
         elif token.type == "inline" and tokens[index - 1].type == "paragraph_open":
-            blocks.append(
-                "".join(
-                    " " if part.type.endswith("break") else part.content
-                    for part in token.children or ()
-                    if part.type != "image"
-                )
-            )
+            parts = [part for part in token.children or () if part.type != "image"]
+            is_bold = re.fullmatch(r"\*\*[^*]*[^*.!?]\*\*", token.content)
+            if not (
+                is_bold and tokens[index - 1].level == 0 and index + 2 < len(tokens)
+            ):  # a title
+                blocks.append("".join(" " if "break" in p.type else p.content for p in parts))
     if len(blocks) > 1:  # a list's items lack full stops; the last may have been cut off
         blocks[:-1] = [as_sentence(_unannounced(block)) for block in blocks[:-1]]
     return " ".join(filter(is_word, blocks)).replace("**", "")
 
 
 def _unannounced(block: str) -> str:
-    return " ".join(sentences(block)[:-1]) if block.rstrip().endswith(":") else block
+    """Without "Sure! Here is what I see:"."""
+    if not block.rstrip().endswith(":"):
+        return block
+    return " ".join(part for part in sentences(block)[:-1] if len(part.split()) > 2)
+
+
+def _after(text: str, start: str) -> str | None:
+    """What follows `start`, if the text opens with those words."""
+    edge = r"(?!\w)" if start[-1:].isalnum() else ""
+    found = re.match(re.escape(start) + edge, text, re.IGNORECASE)
+    return text[found.end() :] if found else None
 
 
 def begun(text: str, start: str) -> str:
     """The text, opening with `start`, whether or not its writer repeated those words."""
-    text = clean(text)
-    if text.lower().startswith(start.lower()):
-        return start + text[len(start) :]
+    if (rest := _after(text, start)) is not None:
+        return start + rest
+    if not is_finished(start) and text.split()[0].lower() in stop_words() - {"i"}:
+        text = text[0].lower() + text[1:]
     return f"{start} {text}"
 
 
@@ -66,7 +79,7 @@ def _finished(texts: Sequence[str], request: Request, name: str) -> list[Paragra
     start, found = request.start_with, [own for own in given_paragraphs(texts) if is_word(own.text)]
     if not found:
         raise ParacapError(f"{name} gave no paragraph")
-    found = [own for own in found if clean(own.text).lower().startswith(start.lower())]
+    found = [own for own in found if _after(own.text, start) is not None]
     if not found:
         raise ParacapError(f"{name} gave no paragraph that starts with {start!r}")
     return [Paragraph(begun(own.text, start)) for own in found]

@@ -76,16 +76,15 @@ _built_in(
 
 
 def register_source(
-    name: str, *, label: str = "", help: str = "", prompt: bool = True, alpha: bool = False
+    name: str, *, label: str = "", help: str = "", prompt: bool = True
 ) -> Callable[[F], F]:
     """Make `function(photo, request)`, which returns paragraphs, the model `name`.
 
-    A function with a parameter `model` is also `name:MODEL`. `prompt` and `alpha` say whether it
-    reads those settings.
+    A function with a parameter `model` is also `name:MODEL`. `prompt` says whether it reads that.
     """
 
     def register(function: F) -> F:
-        abilities, load = Abilities(prompt=prompt, alpha=alpha), _lazy("given:FunctionSource")
+        abilities, load = Abilities(prompt=prompt), _lazy("given:FunctionSource")
         kind = SourceKind(
             name,
             label or name,

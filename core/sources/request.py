@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
-from core.decoding.ban import holds_banned
+from core.decoding.ban import Ban, holds_banned, without_banned
 from core.decoding.choosers import Beams, Chooser, Greedy, Sampler
-from core.decoding.search import Filters
-from core.formats.text import clean
+from core.decoding.paragraph import Speller
+from core.decoding.search import Filters, Steering
+from core.formats.text import clean, sentences
 from core.settings import Settings
 from core.support.errors import SettingError
 
@@ -67,6 +68,11 @@ class Request:
     def steering(self) -> tuple[str, str, tuple[str, ...]]:
         return self.prompt, self.start_with, self.ban
 
+    def allowed(self, text: str) -> str:
+        """A paragraph without its sentences with banned words; nothing if that costs its start."""
+        kept, opening = without_banned(text, self.ban), len(sentences(self.start_with))
+        return kept if sentences(kept)[:opening] == sentences(text)[:opening] else ""
+
     @property
     def kind(self) -> Hashable:
         """Requests of one kind can share a search."""
@@ -84,3 +90,10 @@ def chooser_for(requests: Sequence[Request], photos: int, end: int) -> Chooser:
     if any(seeds):
         return Sampler(seeds * photos, first.max_tokens, first.top_p)
     return Beams(first.beams, end) if first.beams else Greedy()
+
+
+def steering_for(request: Request, opening: Sequence[int], speller: Speller) -> Steering:
+    """`opening` spells its `start_with`."""
+    if not (opening or request.ban):
+        return Steering()
+    return Steering(tuple(opening), Ban(request.ban, speller.spellings, speller.text))

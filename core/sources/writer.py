@@ -13,7 +13,6 @@ import torch
 from cachetools import LRUCache
 
 from core.datasets.subjects import Subject
-from core.decoding.ban import without_banned
 from core.decoding.paragraph import Paragraph
 from core.sources.base import Listener, Source, Written
 from core.sources.registry import SourceKind, split_model
@@ -62,7 +61,7 @@ class Writer:
                 digests, wanted = (list(dict.fromkeys(part)) for part in zip(*missing, strict=True))
                 written = self.source.write([by_digest[d] for d in digests], wanted, on_text)
                 new = {
-                    (digest, request): _allowed(own, request.ban, by_digest[digest].name)
+                    (digest, request): _allowed(own, request, by_digest[digest].name)
                     for (digest, request), own in written.items()
                 }
                 with self._lock:
@@ -74,13 +73,14 @@ class Writer:
         return (subject.digest, self.as_read(request)) in self._written
 
 
-def _allowed(written: Sequence[Paragraph], ban: Sequence[str], name: str) -> tuple[Paragraph, ...]:
+def _allowed(written: Sequence[Paragraph], request: Request, name: str) -> tuple[Paragraph, ...]:
     """Whatever a source does about banned words, no sentence with one gets past this."""
-    if not ban:
+    if not request.ban:
         return tuple(written)
-    kept = [replace(own, text=text) for own in written if (text := without_banned(own.text, ban))]
+    kept = [replace(own, text=text) for own in written if (text := request.allowed(own.text))]
     if not kept:
-        raise ParacapError(f"{name}: the model wrote no sentence without a banned word")
+        what = "opening" if request.start_with else "sentence"
+        raise ParacapError(f"{name}: the model wrote no {what} without a banned word")
     return tuple(kept)
 
 
