@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import json
 import shutil
-import threading
 from collections.abc import Sequence
 from itertools import islice, product
 from pathlib import Path
@@ -15,6 +14,7 @@ import torch
 from core.datasets.subjects import Subject
 from core.decoding.paragraph import Paragraph
 from core.decoding.search import search
+from core.kernels.devices import lock_for
 from core.kernels.linear import has_half_kernels
 from core.models import hub
 from core.models.base import Captioner
@@ -56,7 +56,7 @@ class CheckpointSource(Source):
             model.lexicon,
             has_half_kernels(device),
         )
-        self._busy = threading.Lock()
+        self._busy = lock_for(device)
 
     @staticmethod
     def locate(name: str, base_url: str | None) -> Revision:

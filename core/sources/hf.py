@@ -7,7 +7,6 @@ means for a checkpoint, and the words that the penalty displaced are known.
 from __future__ import annotations
 
 import inspect
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -23,6 +22,7 @@ from core.decoding.paragraph import Paragraph
 from core.decoding.processors import TrigramPenalty
 from core.decoding.search import Hypothesis, Steering, trace_step
 from core.formats.text import as_paragraph
+from core.kernels.devices import lock_for
 from core.models import hub
 from core.models.processors import check_plain, load_processor
 from core.sources.base import DEFAULT_PROMPT, QUESTION, Listener, Source
@@ -123,8 +123,9 @@ class HfSource(Source):
     def __init__(self, revision: Files, device: torch.device) -> None:
         identity = f"hf:{digest_of(repr(revision.stamps).encode())}"
         super().__init__(identity, revision, SOURCES["hf"].abilities, OUTSIDE_DEFAULTS)
-        self._name, self._device, self._busy = revision.name, device, threading.Lock()
-        self._network = hub.load_model("AutoModelForImageTextToText", self._name, device)
+        self._name, self._device, self._busy = revision.name, device, lock_for(device)
+        dtype: Any = torch.float32 if device.type == "cpu" else "auto"
+        self._network = hub.load_model("AutoModelForImageTextToText", self._name, device, dtype)
         self._processor = load_processor(self._name)
         if (tokenizer := getattr(self._processor, "tokenizer", None)) is None:
             raise ParacapError(f"{self._name}: it has no processor for both photos and text")

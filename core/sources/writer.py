@@ -14,6 +14,7 @@ from cachetools import LRUCache
 
 from core.datasets.subjects import Subject
 from core.decoding.paragraph import Paragraph
+from core.kernels.devices import exclusive
 from core.sources.base import Listener, Source, Written
 from core.sources.registry import SourceKind, split_model
 from core.sources.request import Request
@@ -93,5 +94,5 @@ def load_writer(model: str | Path, device: torch.device, base_url: str | None = 
     """Cheap to call again, until the model's files change."""
     kind, name = split_model(model)
     revision = kind.locate(name, base_url)
-    with _loading:
+    with exclusive(device), _loading:
         return _writer(kind, revision, device)
