@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from statistics import fmean, median
 
 import numpy as np
@@ -22,9 +23,9 @@ from core.models.features import Features
 from core.models.updown import UpDown, UpDownConfig
 from core.models.vlm import Vlm, VlmConfig
 from core.pipeline import Pipeline
-from core.selection.judge import load_judge
+from core.selection.engine import load_engine
 from core.selection.paper import length_penalty, select
-from core.selection.results import Pool, Sentence
+from core.selection.pool import Sentence
 from core.selection.vectors import default_vectors
 from core.selection.wmd import WordMover
 from core.settings import Settings
@@ -153,11 +154,9 @@ def selection(device: torch.device) -> Timing:
     from gensim.models import KeyedVectors
 
     cpu, settings = torch.device("cpu"), Settings()
-    candidates = (
-        load_judge(cpu)
-        .pool([" ".join(sentences(text)[:11]) for text in _samples(10, 170)], settings)
-        .sentences
-    )
+    texts = [" ".join(sentences(text)[:11]) for text in _samples(10, 170)]
+    pool = load_engine(cpu).pool(texts, settings)
+    candidates = pool.sentences
     known = default_vectors(cpu)(sorted({word for s in candidates for word in s.words}))
     keyed = KeyedVectors(len(next(iter(known.values()))))
     keyed.add_vectors(list(known), list(known.values()))
@@ -166,7 +165,7 @@ def selection(device: torch.device) -> Timing:
         mover = WordMover(
             [s.words for s in candidates], lambda wanted: {word: known[word] for word in wanted}
         )
-        return [s.text for s in select(Pool(candidates, mover), settings).chosen]
+        return [s.text for s in select(replace(pool, mover_of=lambda _: mover), settings).chosen]
 
     def theirs() -> list[str]:
         return _gensim_selection(candidates, keyed.wmdistance, settings)

@@ -4,7 +4,8 @@
     caption = Pipeline().caption("photo.jpg")
     print(caption.text)
 
-The names in `__all__` are public. They load on first use, so `paracap --help` needs no torch.
+The names in `__all__` are public. Those that need torch load on first use, so `paracap --help`
+answers at once.
 """
 
 from __future__ import annotations
@@ -12,20 +13,44 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from core.selection.selectors import register_selector
+from core.selection.terms import register_term
 from core.settings import Settings
-from core.support.errors import ParacapError
+from core.sources.registry import register_source
+from core.support import plugins
+from core.support.errors import ParacapError, ParacapWarning
+from core.support.plugins import load_plugin
 
 if TYPE_CHECKING:
     from core.evaluation.evaluate import evaluate
     from core.pipeline import Caption, Pipeline, select
 
 __version__ = "0.1.0"
-__all__ = ["Caption", "ParacapError", "Pipeline", "Settings", "evaluate", "select"]
+__all__ = [
+    "Caption",
+    "ParacapError",
+    "ParacapWarning",
+    "Pipeline",
+    "Settings",
+    "evaluate",
+    "load_plugin",
+    "register_selector",
+    "register_source",
+    "register_term",
+    "select",
+]
+
+_LAZY = {
+    "Caption": "core.pipeline",
+    "Pipeline": "core.pipeline",
+    "evaluate": "core.evaluation.evaluate",
+    "select": "core.pipeline",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(
-        import_module("core.evaluation.evaluate" if name == "evaluate" else "core.pipeline"), name
-    )
+    found = globals()[name] = getattr(import_module(_LAZY[name]), name)
+    plugins.load_installed()
+    return found

@@ -8,9 +8,12 @@ and a new α never encodes the photo again.
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+import re
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +21,24 @@ from core.datasets.subjects import PhotoSubject, Subject
 from core.decoding.paragraph import Paragraph, Word
 from core.formats.photos import PhotoSource, load_photo
 from core.kernels.devices import pick_device
-from core.selection.judge import load_judge
+from core.selection.engine import load_engine
+from core.selection.pool import check_size, sentences_of
 from core.selection.results import ScoredSentence, Selection
-from core.settings import DEFAULT_MODEL, SELECTORS, Settings, resolve
+from core.selection.selectors import without_effect
+from core.selection.steering import fitted
+from core.selection.terms import terms_in_use
+from core.settings import DEFAULT_MODEL, FIRST_SETTINGS, METHODS, SELECTORS, Settings, resolve
+from core.sources.base import Defaults
+from core.sources.given import given_paragraphs
+from core.sources.registry import settings_read
 from core.sources.request import Request
 from core.sources.writer import load_writer
-from core.support.errors import ParacapError, SettingError
+from core.support.errors import ParacapError, ParacapWarning, SettingError
 from core.support.progress import Progress, batches, silent
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text)).lower()
 
 
 @dataclass(frozen=True)
@@ -35,6 +49,16 @@ class Caption:
     model: str | None = None
     selection: Selection | None = field(default=None, repr=False)
     candidates: tuple[Paragraph, ...] = field(default=(), repr=False)
+    warnings: tuple[str, ...] = ()
+    # What `text` holds between prefix and suffix: the chosen sentences, or a search's paragraph.
+    parts: tuple[ScoredSentence, ...] = field(default=(), repr=False)
+
+    @classmethod
+    def of(cls, selection: Selection, settings: Settings) -> Caption:
+        before, after = settings.frame
+        shown = selection if settings.method in SELECTORS else None
+        text = before + selection.text + after
+        return cls(text, settings, None, None, shown, (), selection.warnings, selection.chosen)
 
     def __str__(self) -> str:
         return self.text
@@ -47,24 +71,62 @@ class Caption:
     @property
     def words(self) -> tuple[Word, ...]:
         """The paragraph's words, each with its attention and the word that it displaced."""
-        if self.selection is None or not self.candidates:
-            return self.candidates[0].words if self.candidates else ()
-        found, offset = [], 0
-        for sentence in self.selection.chosen:
-            source = self.candidates[sentence.candidate]
-            start = source.text.find(sentence.text)
-            inside = [w for w in source.words if 0 <= start <= w.start < start + len(sentence.text)]
-            found += [replace(word, start=word.start - start + offset) for word in inside]
-            offset += len(sentence.text) + 1
+        found, offset = [], len(self.settings.frame[0])
+        for part in self.parts if self.candidates else ():
+            written = self._written(part)
+            spelt, read = [_letters(word.text) for word in written], 0
+            for match in re.finditer(r"\S+", part.text):
+                word = Word(match[0], offset + match.start(), None, None, 0.0)
+                if (letters := _letters(match[0])) in spelt[read:]:
+                    read = spelt.index(letters, read) + 1
+                    word = replace(written[read - 1], text=word.text, start=word.start)
+                found += [word] if letters else []
+            offset += len(part.text) + 1
         return tuple(found)
+
+    def _written(self, part: ScoredSentence) -> list[Word]:
+        """The model's words at this very sentence. Letters find it, since tidying changes none."""
+        source = self.candidates[part.candidate]
+        before = sentences_of(source.text, self.settings.start_with)[: part.position]
+        start, words = len(_letters("".join(before))), source.words
+        end = start + len(_letters(part.cut_from or part.text))
+        ends = accumulate(len(_letters(word.text)) for word in words)
+        return [word for word, at in zip(words, ends, strict=True) if start < at <= end]
 
     def record(self) -> dict[str, Any]:
         """What `--format json` prints."""
         return ({"image": self.image} if self.image else {}) | {
             "caption": self.text,
             "settings": ({"model": self.model} if self.model else {}) | self.settings.as_dict(),
-            "sentences": [dataclasses.asdict(sentence) for sentence in self.sentences],
+            "sentences": [sentence.record() for sentence in self.sentences],
+            "words": [
+                vars(word) | {"attention": word.attention and list(word.attention)}
+                for word in self.words
+            ],
+            "warnings": list(self.warnings),
         }
+
+
+def _unheeded(
+    settings: Settings,
+    changes: Mapping[str, Any],
+    defaults: Defaults,
+    model: str,
+    read: Collection[str],
+) -> list[str]:
+    """Of the settings that are off their defaults, or that a call names. A record names none."""
+    usual = resolve(defaults, {"method": settings.method})
+    names = {name for name, value in vars(settings).items() if value != getattr(usual, name)}
+    if not changes.keys() >= set(FIRST_SETTINGS):
+        names |= {name for name, value in changes.items() if value is not None}
+    return without_effect(
+        settings, names | ({"beams"} if settings.method == "beam" else set()), model, read
+    )
+
+
+def _warn(*messages: str) -> None:
+    for message in dict.fromkeys(messages):
+        warnings.warn(message, ParacapWarning, stacklevel=3)
 
 
 class Pipeline:
@@ -76,29 +138,73 @@ class Pipeline:
         device: str | None = None,
         base_url: str | None = None,
     ) -> None:
-        self.name, self.device = str(model), pick_device(device)
+        self.name, self.device, self._base_url = str(model), pick_device(device), base_url
         self._writer = load_writer(model, self.device, base_url)
-        self.source = self._writer.source
+        self.source, self.engine = self._writer.source, load_engine(self.device, base_url)
         self.revision, self.model = self.source.revision, self.source.model
+        self.reads = settings_read(model)  # the settings of candidates that act on this model
 
     def settings(self, **changes: Any) -> Settings:
         """The model's defaults, with the changes that are not None."""
-        return resolve(self.source.defaults, changes)
+        settings = resolve(self.source.defaults, changes)
+        terms_in_use(settings)  # refuses an unknown one before any work is done
+        return settings
 
-    def caption(self, photo: PhotoSource, **settings: Any) -> Caption:
-        """`photo` is a path, a file's bytes or a Pillow image."""
-        chosen = self.settings(**settings)
-        return self.run(PhotoSubject.of(load_photo(photo), self.device), chosen)
+    def check(self, settings: Settings) -> None:
+        """Raise now what would fail every photo alike, such as a missing file."""
+        Request.of(settings)
+        self.identity(settings)
+        if settings.method in SELECTORS:
+            self.engine.check(settings)
+
+    def unheeded(self, settings: Settings, changes: Mapping[str, Any] | None = None) -> list[str]:
+        """A warning for each setting that was changed, or is named in `changes`, to no effect."""
+        return _unheeded(settings, changes or {}, self.source.defaults, self.name, self.reads)
+
+    def caption(
+        self, photo: PhotoSource, *, model: str | Path | None = None, **settings: Any
+    ) -> Caption:
+        """`photo` is a path, a file's bytes or a Pillow image. A record's settings replay it."""
+        own = self
+        if model is not None and str(model) != self.name:
+            if not isinstance(model, str | Path):
+                raise SettingError(f"model must be a name or a folder; got {model!r}")
+            own = Pipeline(model, str(self.device), self._base_url)
+        chosen = own.settings(**settings)
+        caption = own.run(PhotoSubject.of(load_photo(photo), own.device), chosen)
+        _warn(*own.unheeded(chosen, settings), *caption.warnings)
+        return caption
 
     def run(
         self, subject: Subject, settings: Settings, on_text: Callable[[str], None] | None = None
     ) -> Caption:
         """`on_text` hears one paragraph as it grows, and may raise to cancel."""
         [candidates] = self._writer.write([subject], [Request.of(settings)], on_text).values()
-        if settings.method not in SELECTORS:
-            return Caption(candidates[0].text, settings, subject.name, self.name, None, candidates)
-        selection = load_judge(self.device).choose([c.text for c in candidates], settings, subject)
-        return Caption(selection.text, settings, subject.name, self.name, selection, candidates)
+        caption = self.finish([candidate.text for candidate in candidates], settings, subject)
+        return replace(
+            caption,
+            image=subject.name,
+            model=self.name,
+            candidates=candidates,
+            warnings=(*self.unheeded(settings), *caption.warnings),
+        )
+
+    def finish(self, candidates: Sequence[str], settings: Settings, subject: Subject) -> Caption:
+        """All that follows the writing: selection, the limit on length, prefix and suffix."""
+        if settings.method in SELECTORS:
+            return Caption.of(self.engine.choose(candidates, settings, subject), settings)
+        texts = (
+            sentences_of(candidates[0], settings.start_with)
+            if settings.max_chars
+            else candidates[:1]
+        )
+        parts = tuple(ScoredSentence(0, at, text, selected=True) for at, text in enumerate(texts))
+        return Caption.of(fitted(Selection(parts, parts, ()), settings), settings)
+
+    def identity(self, settings: Settings) -> tuple[object, ...]:
+        """All that a photo's record depends on, as a key for journals."""
+        terms = [term.identity(settings) for term in terms_in_use(settings)]
+        return self.name, self.revision, settings.identity, METHODS[settings.method].version, terms
 
     def write_ahead(
         self, subject: Subject, variants: Sequence[Settings], on_text: Callable[[str], None]
@@ -138,9 +244,12 @@ def select(
     candidates: Sequence[str],
     photo: PhotoSource | None = None,
     device: str | None = None,
+    base_url: str | None = None,
     **settings: Any,
 ) -> Caption:
     """Build a paragraph from any system's candidate paragraphs. With a photo, RS is reported too."""
+    if settings.keys() >= set(FIRST_SETTINGS):  # a record's, whose candidates are written already
+        settings.pop("model", None)
     chosen, where = resolve({}, settings), pick_device(device)
     if isinstance(candidates, str):
         raise SettingError("candidates must be a list of paragraphs, not one string")
@@ -148,11 +257,16 @@ def select(
         raise SettingError(f"each candidate must be text; got {odd[0]!r}")
     if chosen.method not in SELECTORS:
         raise SettingError(f"method must be one of {', '.join(SELECTORS)}; got {chosen.method!r}")
+    check_size(candidates)
     subject = None if photo is None else PhotoSubject.of(load_photo(photo), where)
-    judge = load_judge(where)
-    selection = judge.choose(candidates, chosen, subject)
+    engine, texts = load_engine(where, base_url), [p.text for p in given_paragraphs(candidates)]
+    selection = engine.choose(texts, replace(chosen, start_with=""), subject)
     if not selection.sentences:
         raise ParacapError("the candidates hold no sentence")
     if subject:
-        selection = judge.with_relatedness(selection, subject, chosen)
-    return Caption(selection.text, chosen, selection=selection)
+        selection = engine.with_term("rs", selection, chosen, subject)
+    unheeded = partial(_unheeded, chosen, defaults={}, model="given candidates", read=["ban"])
+    caption = Caption.of(selection, chosen)
+    caption = replace(caption, warnings=(*unheeded({}), *caption.warnings))
+    _warn(*unheeded(settings), *caption.warnings)
+    return caption

@@ -2,23 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from core.support import limits
 from core.support.errors import SettingError
 from core.support.options import Options, Weights, option
+from core.support.registry import Registry
 
 DEFAULT_MODEL = "smolvlm"
 FAST_MODEL = "updown"
-METHODS = ("greedy", "sample", "beam", "select", "consensus")
-SELECTORS = ("select", "consensus")
 
 # The stages: a source writes candidates, a selector chooses among them, and the text is finished.
 SOURCE, SELECTOR, FINISH = "source", "selector", "finish"
 
-_FIRST_SETTINGS = """method alpha candidates temperature top_p seed beams min_tokens max_tokens
+
+@dataclass(frozen=True)
+class Method:
+    """A way to make the paragraph: a plain search, or a selector among sampled candidates."""
+
+    name: str
+    label: str
+    help: str
+    settings: tuple[str, ...]  # those that it reads, apart from its terms' own
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    cost: str = "cheap"  # or costly
+    terms: tuple[str, ...] = ()  # those that a selector computes by itself
+    formula: str = ""  # its score, in words
+    choose: Callable[..., Any] | None = None
+    version: str = ""  # of its code, for journals
+
+
+_WRITING = ("alpha", "min_tokens", "max_tokens", "prompt", "start_with", "ban")
+SAMPLING = (*_WRITING, "temperature", "top_p", "seed")
+_SEARCHES = (
+    Method("greedy", "Greedy", "The likeliest word at each step.", _WRITING),
+    Method("sample", "Sample", "One sampled paragraph.", SAMPLING),
+    Method("beam", "Beam", "The likeliest paragraph of a beam search.", (*_WRITING, "beams")),
+)
+SELECTORS: Registry[Method] = Registry("selector")  # filled by `core.register_selector`
+METHODS: Mapping[str, Method] = ChainMap(SELECTORS, {one.name: one for one in _SEARCHES})  # type: ignore[arg-type]
+
+FIRST_SETTINGS = """method alpha candidates temperature top_p seed beams min_tokens max_tokens
 threshold mml ls ds lp relatedness ds_mode pool words min_ls min_distance language scorer vectors
 solver""".split()
 
@@ -254,7 +281,7 @@ class Settings(Options):
         shown = [
             f"{name}={getattr(self, name)!r}"
             for name, spec in self.options().items()
-            if name in _FIRST_SETTINGS or getattr(self, name) != spec.default
+            if name in FIRST_SETTINGS or getattr(self, name) != spec.default
         ]
         return f"Settings({', '.join(shown)})"
 
@@ -263,6 +290,9 @@ SEARCH_SETTINGS = tuple(name for name, one in Settings.options().items() if one.
 
 
 def resolve(defaults: Mapping[str, Mapping[str, Any]], changes: Mapping[str, Any]) -> Settings:
-    """A model's defaults for `all` methods, then those for the method in use, then the changes."""
+    """A model's defaults for `all` methods, the method's own, the model's for it, then the changes."""
     common = Settings().updated(defaults.get("all", {}))
-    return common.updated(defaults.get(common.updated(changes).method, {})).updated(changes)
+    method = common.updated({"method": changes.get("method")}).method
+    return (
+        common.updated(METHODS[method].defaults).updated(defaults.get(method, {})).updated(changes)
+    )

@@ -8,6 +8,9 @@ from core.cli import main
 from core.datasets.prepare import prepare
 from core.evaluation.metrics import Scorer
 from core.models import hub
+from core.selection.terms import TERMS
+from core.settings import SELECTORS
+from core.sources.registry import SOURCES
 from core.training.tasks import train
 from tests.support import CPU, write_bottom_up, write_tiny_vlm
 
@@ -82,3 +85,13 @@ def scorer():
 @pytest.fixture(scope="session")
 def tiny_vlm(tmp_path_factory):
     return write_tiny_vlm(hub.SMOLVLM, tmp_path_factory.mktemp("tiny-vlm"))
+
+
+@pytest.fixture
+def registries():
+    """Whatever the test registers is gone after it."""
+    before = [(registry, set(registry)) for registry in (SELECTORS, SOURCES, TERMS)]
+    yield
+    for registry, names in before:
+        for name in set(registry) - names:
+            registry.remove(name)

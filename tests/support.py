@@ -19,7 +19,8 @@ from core.models import hub
 from core.models.base import Captioner
 from core.models.features import Features
 from core.models.updown import UpDown, UpDownConfig
-from core.selection.results import Pool, Sentence
+from core.selection.pool import Pool, Sentence
+from core.selection.terms import Rating
 from core.selection.wmd import WordMover
 
 ROOT = Path(__file__).parents[1]
@@ -144,14 +145,18 @@ def random_vectors(words):
     }
 
 
-def pool_of(candidates, vectors=random_vectors):
-    """From a list of (text, LS) for each candidate."""
+def pool_of(candidates, vectors=random_vectors, **terms):
+    """From a list of (text, LS) for each candidate, and a function of a text for each other term."""
     sentences = [
         Sentence(candidate, position, text, tuple(text.lower().rstrip(".").split()), ls)
         for candidate, own in enumerate(candidates)
         for position, (text, ls) in enumerate(own)
     ]
-    return Pool(sentences, WordMover([sentence.words for sentence in sentences], vectors))
+    return Pool(
+        sentences,
+        lambda words: WordMover(words, vectors),
+        lambda term, texts, chosen: [Rating(terms[term](text)) for text in texts],
+    )
 
 
 def free_port():

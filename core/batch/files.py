@@ -6,16 +6,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from core import __version__
+from core.batch.journals import Unfinished
 from core.datasets.subjects import PhotoSubject
 from core.formats.export import sidecar_names
 from core.formats.photos import load_photo, photos_in
 from core.pipeline import Pipeline
 from core.settings import Settings
-from core.support.errors import ParacapError
-from core.support.journal import Journal
+from core.support.errors import ParacapError, SettingError
 from core.support.progress import Progress, silent, tracked
-from core.support.storage import home, write_text
+from core.support.storage import write_text
 
 
 def caption_files(
@@ -24,15 +23,12 @@ def caption_files(
     settings: Settings,
     progress: Progress = silent,
 ) -> Iterator[dict[str, Any]]:
-    """A record for each named file, in order. Until the last, results are kept in a journal."""
-    identity = (
-        __version__,
-        pipeline.name,
-        pipeline.revision,
-        settings.identity,
-        [name for name, _ in files],
-    )
-    journal = Journal(home() / "unfinished", identity) if len(files) > 1 else None
+    """A record for each named file, in order.
+
+    Records are kept on disk until every photo that can be read has one.
+    """
+    pipeline.check(settings)
+    unfinished, is_whole = Unfinished(pipeline, settings, [name for name, _ in files]), True
     for name, source in tracked(files, "Captioning", progress):
         try:
             if isinstance(source, Path) and source.is_dir():
@@ -41,15 +37,21 @@ def caption_files(
         except ParacapError as error:
             yield {"image": name, "error": str(error)}
             continue
-        if journal is not None and photo.digest in journal:
-            yield journal[photo.digest] | {"image": name}
-            continue
-        record = pipeline.run(PhotoSubject.of(photo, pipeline.device), settings).record()
-        if journal is not None:
-            journal[photo.digest] = record
-        yield record
-    if journal is not None:
-        journal.path.unlink(missing_ok=True)
+        if (record := unfinished.get(photo.digest)) is None:
+            try:
+                record = pipeline.run(PhotoSubject.of(photo, pipeline.device), settings).record()
+            except SettingError:  # every photo would fail alike
+                raise
+            except ParacapError as error:
+                is_whole = False
+                cause = str(error).removeprefix(f"{name}: ")
+                yield {"image": name, "error": f"{name}: {cause}"}
+                continue
+            if len(files) > 1:
+                unfinished.keep(photo.digest, record)
+        yield record | {"image": name}
+    if is_whole:
+        unfinished.forget()
 
 
 class Sidecars:

@@ -8,34 +8,77 @@ from __future__ import annotations
 import io
 import os
 import sys
+import warnings
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
-from core.cli.parser import build_parser
-from core.support.errors import ParacapError, SettingError, first_line
+from core.cli.parser import build_parser, plugins_named
+from core.support import plugins
+from core.support.errors import ParacapError, ParacapWarning, SettingError, first_line
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if arguments is None else arguments)
-    if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")):
-        words.insert(0, "serve")
-    args = build_parser().parse_args(words)
+    is_ascii = sys.getfilesystemencoding() == "ascii" and "utf8" not in sys._xoptions
+    if arguments is None and is_ascii:  # accented file names could not be opened
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+    said: set[str] = set()
+
+    def warn(message: object, *place: object) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            _say(f"warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", ParacapWarning)
+        warnings.showwarning = warn  # type: ignore[assignment]
+        return _run(list(sys.argv[1:] if arguments is None else arguments))
+
+
+def _say(message: str) -> None:
+    from core.cli.console import say
+
+    say(f"paracap: {message}")
+
+
+def _parse(words: list[str]) -> Namespace:
+    named, others = plugins_named(words)
+    plugins.load_installed()
+    for name in named:
+        plugins.load_plugin(name)
+    if not others or (others[0].startswith("-") and others[0] not in ("-h", "--help", "--version")):
+        words = ["serve", *words]
+    args = build_parser().parse_args(words)
+    if getattr(args, "settings", None):
+        from core.cli.replay import read_settings
+
+        args.replayed = read_settings(args.settings)
+        model = args.replayed.pop("model", None)
+        if not (getattr(args, "model", None) or getattr(args, "predictions", None)):
+            args.model = model
+    return args
+
+
+def _run(words: list[str]) -> int:
+    command = "paracap"
     try:
-        return int(import_module(f"core.cli.{args.command}").run(args))
+        args = _parse(words)
+        command = args.command
+        return int(import_module(f"core.cli.{command}").run(args))
     except ParacapError as error:
-        print(f"paracap: {error}", file=sys.stderr)
+        _say(str(error))
         return WRONG_CALL if isinstance(error, SettingError) else FAILED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
     except OSError as error:
-        print(f"paracap: {error.filename or args.command}: {first_line(error)}", file=sys.stderr)
+        _say(f"{error.filename or command}: {first_line(error)}")
         return FAILED
     except KeyboardInterrupt:
-        print("paracap: interrupted; the same command goes on from here", file=sys.stderr)
+        _say("interrupted; the same command goes on from here")
         return INTERRUPTED

@@ -1,18 +1,33 @@
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
 from core.batch.files import Sidecars, caption_files
-from core.cli.console import progress_bars, say
+from core.cli.console import progress_bars, say, show
 from core.cli.parser import given
 from core.formats.export import render, shared_ids
 from core.formats.photos import expand_folders
 from core.pipeline import Pipeline
+from core.settings import DEFAULT_MODEL, Settings
 from core.support.errors import ParacapError, SettingError
 from core.support.scratch import replacing
+
+
+def pipeline_of(args: Namespace) -> tuple[Pipeline, Settings]:
+    """The call's model and settings, after a warning for each option that has no effect."""
+    pipeline = Pipeline(args.model or DEFAULT_MODEL, args.device, args.base_url)
+    settings = pipeline.settings(**given(args))
+    unheeded = pipeline.unheeded(settings, given(args))
+    if settings.alpha and "alpha" not in pipeline.reads:  # it is on by default, so it is expected
+        unheeded += pipeline.unheeded(settings, {"alpha": settings.alpha})
+    named = [pipeline.name, *settings.as_dict().values()]
+    if args.base_url and not any(str(name).startswith("openai:") for name in named):
+        unheeded.append("--base-url has no effect without openai:NAME")
+    for warning in dict.fromkeys(unheeded):
+        say(f"paracap: warning: {warning}")
+    return pipeline, settings
 
 
 def run(args: Namespace) -> int:
@@ -25,8 +40,8 @@ def run(args: Namespace) -> int:
         args.output.is_dir() or args.output.resolve() in {path.resolve() for path in paths}
     ):
         raise SettingError(f"{args.output}: --output must be a file, and not one of the photos")
-    pipeline = Pipeline(args.model, args.device)
-    settings = pipeline.settings(**given(args))
+    pipeline, settings = pipeline_of(args)
+    general = pipeline.unheeded(settings)
     sidecars = Sidecars(paths, args.overwrite) if args.sidecars else None
     failures = captioned = 0
 
@@ -39,6 +54,9 @@ def run(args: Namespace) -> int:
                 if "error" in record:
                     raise ParacapError(record["error"])
                 captioned += 1
+                for warning in record["warnings"]:
+                    if warning not in general:
+                        say(f"paracap: warning: {record['image']}: {warning}")
                 if sidecars:
                     sidecars.write(record["image"], record["caption"])
             except (ParacapError, OSError) as error:
@@ -62,5 +80,5 @@ def run(args: Namespace) -> int:
                     )
         else:
             for chunk in chunks:
-                print(chunk, end="", file=sys.stdout, flush=True)
+                show(chunk, end="")
     return int(failures > 0)

@@ -73,9 +73,9 @@ def _from_data(
     args: Namespace, progress: Progress
 ) -> tuple[dict[str, str], dict[str, list[str]], str, list[str]]:
     """A model's captions, the split's references, the model's part of the signature, and warnings."""
+    from core.cli.caption import pipeline_of
     from core.datasets.dataset import Dataset  # torch loads only when a data set is named
     from core.evaluation.store import CandidateStore
-    from core.pipeline import Pipeline
 
     dataset = Dataset.open(args.data)
     if not (items := dataset.photos(args.split)):
@@ -83,8 +83,7 @@ def _from_data(
     references = {item.id: list(item.paragraphs) for item in items}
     if not args.model:
         return {}, references, f"split:{args.split}", []
-    pipeline = Pipeline(args.model, args.device)
-    settings = pipeline.settings(**given(args))
+    pipeline, settings = pipeline_of(args)
     captions = CandidateStore(dataset, progress).captions(pipeline, items, settings)
     source = "|".join(
         f"{k}:{v}"

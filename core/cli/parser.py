@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-from collections.abc import Callable, Collection
+import textwrap
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, NoReturn
 
 from core import __version__
-from core.settings import DEFAULT_MODEL, SEARCH_SETTINGS, Settings
+from core.selection.terms import TERMS
+from core.settings import DEFAULT_MODEL, METHODS, SEARCH_SETTINGS, SELECTORS, Settings
+from core.sources.registry import SOURCES
 from core.support.errors import SettingError
 from core.support.options import Option, Options, Weights
 from core.training.settings import PRESETS, TASKS
@@ -24,7 +27,8 @@ _TASK_HELP = {
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
-        super().__init__(allow_abbrev=False, **options)
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(allow_abbrev=False, formatter_class=formatter, **options)
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
@@ -69,7 +73,7 @@ def _add_settings(
         if isinstance(spec.default, bool):
             group.add_argument(flag, action=argparse.BooleanOptionalAction, help=spec.help)
             continue
-        shown = spec.metavar or "|".join(spec.choices)
+        shown = spec.metavar or "|".join(one for one in spec.choices if one not in without)
         more: dict[str, Any] = {"type": _reader(name, spec)}
         if isinstance(spec.default, Weights):
             flag, more = flag.removesuffix("s"), {"action": _AddWeight}
@@ -81,12 +85,64 @@ def _add_settings(
 
 
 def given(args: argparse.Namespace, settings: type[Options] = Settings) -> dict[str, Any]:
-    """The settings that the call names."""
-    return {
+    """The settings that the call names, over those of its `--settings` file."""
+    return getattr(args, "replayed", {}) | {
         name: value
         for name in settings.options()
         if (value := getattr(args, name, None)) is not None
     }
+
+
+def plugins_named(words: list[str]) -> tuple[list[str], list[str]]:
+    """The plugins and the other words. They load first, since the parser offers what they add."""
+    parser = _Parser(prog="paracap", add_help=False)
+    _add_plugins(parser)
+    args, others = parser.parse_known_args(words)
+    return args.plugin, others
+
+
+def _add_plugins(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="FILE_OR_MODULE",
+        help="run this code first, to add its sources, terms, selectors and metrics",
+    )
+
+
+def _add_server(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--base-url",
+        metavar="URL",
+        help="the chat server for openai:NAME, which gets the photos (default: OPENAI_BASE_URL)",
+    )
+
+
+def _add_captioning(parser: argparse.ArgumentParser, note: str, writes: bool = True) -> None:
+    """The settings, with what is registered listed under them."""
+    _add_server(parser)
+    parser.add_argument(
+        "--settings",
+        type=Path,
+        metavar="FILE",
+        help="take the settings of a JSON object, a record, or a list's first record",
+    )
+    searches = [method for method in METHODS if method not in SELECTORS]
+    without = [] if writes else [*(name for name in SEARCH_SETTINGS if name != "ban"), *searches]
+    _add_settings(parser, Settings, note, without)
+    _list(parser, "methods", (METHODS if writes else SELECTORS).values())
+    _list(parser, "terms, for --term", [term for term in TERMS.values() if term.is_weighable])
+    _list(parser, "sources, for --model", SOURCES.values() if writes else ())
+
+
+def _list(parser: argparse.ArgumentParser, title: str, entries: Iterable[Any]) -> None:
+    lines = [
+        textwrap.fill(f"  {one.name:21} {one.help}", 100, subsequent_indent=" " * 24)
+        for one in entries
+    ]
+    if lines:
+        parser.epilog = "\n".join([parser.epilog or "", "", f"{title}:", *lines]).lstrip()
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -95,11 +151,13 @@ def build_parser() -> argparse.ArgumentParser:
         description="Write a paragraph about a photo, and show why each word and sentence is there.",
     )
     parser.add_argument("--version", action="version", version=f"paracap {__version__}")
+    _add_plugins(parser)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
     def command(name: str, about: str, parent: Any = commands) -> argparse.ArgumentParser:
         child: argparse.ArgumentParser = parent.add_parser(name, help=about, description=about)
         child.add_argument("--device", help="cuda, cuda:N, mps or cpu (default: the best there is)")
+        _add_plugins(child)
         return child
 
     _serve(command("serve", "open the workbench in a browser (the default)"))
@@ -133,6 +191,7 @@ def _serve(parser: argparse.ArgumentParser) -> None:
         default=DEFAULT_MODEL,
         help="the model that the Caption page opens with (default: %(default)s)",
     )
+    _add_server(parser)
     add(
         "--home",
         type=Path,
@@ -155,16 +214,12 @@ def _serve(parser: argparse.ArgumentParser) -> None:
 def _caption(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER")
-    add(
-        "--model",
-        default=DEFAULT_MODEL,
-        help="a name, or a checkpoint's or run's folder (default: %(default)s)",
-    )
+    add("--model", help=f"a name, a folder, or one of the sources below (default: {DEFAULT_MODEL})")
     add("--format", choices=("text", "json", "csv", "coco"), default="text")
     add("--output", type=Path, help="write the results to this file")
     add("--sidecars", action="store_true", help="also write a .txt beside each photo")
     add("--overwrite", action="store_true", help="replace .txt files that exist")
-    _add_settings(parser, Settings, _MODEL_NOTE)
+    _add_captioning(parser, _MODEL_NOTE)
 
 
 def _select(parser: argparse.ArgumentParser) -> None:
@@ -172,7 +227,7 @@ def _select(parser: argparse.ArgumentParser) -> None:
     add("file", type=Path, help="one candidate paragraph on each line; - for standard input")
     add("--photo", type=Path, help="the photo, for RS")
     add("--format", choices=("text", "json"), default="text")
-    _add_settings(parser, Settings, "The defaults are the paper's.", SEARCH_SETTINGS)
+    _add_captioning(parser, "The defaults are the paper's.", writes=False)
 
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:
@@ -199,7 +254,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     )
     add("--per-image", type=Path, metavar="CSV", help="write each image's caption and scores here")
     add("--format", choices=("text", "json"), default="text")
-    _add_settings(parser, Settings, "For --model. " + _MODEL_NOTE)
+    _add_captioning(parser, "For --model. " + _MODEL_NOTE)
 
 
 def _prepare(parser: argparse.ArgumentParser) -> None:
@@ -254,6 +309,7 @@ def _prepare(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="describe only so many",
     )
+    _add_server(parser)
     add("--format", choices=("text", "json"), default="text")
 
 

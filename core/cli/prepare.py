@@ -36,7 +36,10 @@ def run(args: Namespace) -> int:
         )
         if args.label_with:
             dataset = label(
-                dataset, Pipeline(args.label_with, args.device), args.label_limit, progress
+                dataset,
+                Pipeline(args.label_with, args.device, args.base_url),
+                args.label_limit,
+                progress,
             )
     if args.format == "json":
         print(json.dumps(dataset.summary() | {"failed_downloads": failures}, indent=1))

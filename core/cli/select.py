@@ -4,6 +4,7 @@ import json
 import sys
 from argparse import Namespace
 
+from core.cli.console import show
 from core.cli.parser import given
 from core.formats.tables import candidate_lines, decode, read_text
 from core.pipeline import select
@@ -17,8 +18,8 @@ def run(args: Namespace) -> int:
     )
     if not lines:
         raise ParacapError(f"{args.file}: holds no candidates; write one paragraph on each line")
-    caption = select(lines, args.photo, args.device, **given(args))
-    print(
+    caption = select(lines, args.photo, args.device, args.base_url, **given(args))
+    show(
         json.dumps(caption.record(), indent=1, ensure_ascii=False)
         if args.format == "json"
         else caption.text

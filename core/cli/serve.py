@@ -10,6 +10,8 @@ from core.support.storage import HOME_VARIABLE
 def run(args: Namespace) -> int:
     if args.home:
         os.environ[HOME_VARIABLE] = str(args.home.resolve())
+    if args.base_url:
+        os.environ["OPENAI_BASE_URL"] = args.base_url
     # By name and at run time: the library itself depends on nothing in the workbench.
     import_module("workbench.server").serve(
         host=args.host,

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from core.datasets.dataset import Dataset, Item
 from core.datasets.subjects import StoredSubject
 from core.pipeline import Pipeline
-from core.selection.judge import load_judge
-from core.settings import SELECTORS, Settings
+from core.settings import Settings
 from core.sources.request import Request
 from core.support.progress import Progress, silent, tracked
 
@@ -42,12 +41,9 @@ class CandidateStore:
     ) -> dict[str, list[str]]:
         """Each image's caption under each variant; all select from the first one's candidates."""
         candidates = self.candidates(pipeline, items, variants[0])
-        if variants[0].method not in SELECTORS:
-            return candidates
-        judge = load_judge(pipeline.device)
         return {
             item.id: [
-                judge.choose(
+                pipeline.finish(
                     candidates[item.id],
                     settings,
                     StoredSubject(self.dataset, item, pipeline.device),

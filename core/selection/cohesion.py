@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from core.formats.text import stop_words
-from core.selection.results import Sentence
+from core.selection.pool import Sentence
 
 _PEOPLE = "person player child kid baby skier surfer skateboarder snowboarder rider batter"
 _MALE = frozenset(f"man boy guy gentleman male {_PEOPLE}".split())
@@ -41,8 +41,11 @@ class Cohesion:
         self._needs: list[frozenset[str] | None] = []  # nouns, one of which must come before
         self._by_subject: set[int] = set()
         topic = ""
+        topics: list[str] = []  # what the text was about, just before each sentence
         for place, sentence in enumerate(sentences):
             words, topic = sentence.words, topic if sentence.position else ""
+            topic = topic if sentence.whole is None else topics[sentence.whole]
+            topics.append(topic)
             nouns = next((_GENDERED[word] for word in words if word in _GENDERED), None)
             leans = words[0] in _NEUTRAL or "them" in words[:4] or "it" in words[:4]
             if nouns and not nouns.intersection(words):

@@ -8,15 +8,30 @@ times RS^w, until the paragraph is as near to the wanted length as it gets.
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from core.formats.text import ngram_counts, repeated_trigrams, stop_words
 from core.selection.cohesion import Cohesion
-from core.selection.contest import Rows, award, best_of, conclude, with_rs
+from core.selection.contest import (
+    Formula,
+    Rows,
+    apart,
+    award,
+    best_of,
+    conclude,
+    loss,
+    quoted,
+    weighed,
+    with_rs,
+)
 from core.selection.paper import length_penalty
-from core.selection.results import Pool, Relatedness, ScoredSentence, Selection, Sentence
+from core.selection.pool import Pool, Sentence
+from core.selection.results import Selection
+from core.selection.selectors import register_selector
+from core.selection.steering import obstacle
 from core.settings import Settings
 
 Gram = tuple[str, ...]
@@ -62,82 +77,111 @@ class _Support:
         self._said.update(self._grams[place])
 
 
-def _objection(
-    sentence: Sentence, nearest: float | None, said: set[str], settings: Settings
+def objection(
+    sentence: Sentence, nearest: tuple[float, str] | None, said: set[str], settings: Settings
 ) -> str:
-    """Why a sentence can never join this paragraph, if so."""
+    """Why a sentence can never join this paragraph, if so. `nearest` is a WMD and a chosen text."""
     if settings.ls and sentence.ls is not None and sentence.ls < settings.min_ls:
-        return f"Left out as broken: LS {sentence.ls:.2f} is under {settings.min_ls:g}."
-    if nearest is not None and nearest < settings.min_distance:
-        return f"Said already: its WMD to a chosen sentence, {nearest:.2f}, is under {settings.min_distance:g}."
+        ls = apart(sentence.ls, settings.min_ls)[0]
+        return f"Left out as broken: LS {ls} is under {settings.min_ls:g}."
+    if nearest is not None and nearest[0] < settings.min_distance:
+        return (
+            f"Said already: its WMD to {quoted(nearest[1])}, "
+            f"{apart(nearest[0], settings.min_distance)[0]}, is under {settings.min_distance:g}."
+        )
     content = [word for word in sentence.words if word not in stop_words()]
-    if said and len(set(content) - said) < max(MIN_NEWS * len(content), 1):
-        return "Said already: too few of its words are new."
-    if repeated_trigrams(sentence.words) > 1:
-        return "Left out because it repeats itself."
+    new, needed = len(set(content) - said), max(MIN_NEWS * len(content), 1)
+    if said and new < needed:
+        return (
+            f"Said already: it has {new} new content word{'s' * (new != 1)}, "
+            f"and needs {math.ceil(needed)}."
+        )
+    if (repeats := repeated_trigrams(sentence.words)) > 1:
+        return f"Left out because it repeats itself: {repeats} trigrams, where 1 is allowed."
     return ""
 
 
-def consensus(pool: Pool, settings: Settings, relatedness: Relatedness | None = None) -> Selection:
+def nearest_chosen(
+    pool: Pool, places: Sequence[int], chosen: Sequence[int], settings: Settings
+) -> dict[int, tuple[float, str]]:
+    """Each place's least WMD to a chosen sentence, and that sentence; empty where DS has no say."""
+    if not (chosen and settings.ds):
+        return {}
+    return {
+        place: (float(row.min()), pool.sentences[chosen[row.argmin()]].text)
+        for place, row in zip(places, pool.mover.distances(places, chosen), strict=True)
+    }
+
+
+@register_selector(
+    "consensus",
+    label="Consensus",
+    help="The sentences that the other samples back most, up to a length in words.",
+    settings=("words", "min_ls", "min_distance"),
+    terms=("ls", "ds", "lp", "rs", "agreement"),
+    formula="Score = agreement · LP · min(1, 2·RS)^w. LS and DS only keep out what is broken or "
+    "said already.",
+)
+def consensus(pool: Pool, settings: Settings) -> Selection:
     sentences, support, cohesion = (
         pool.sentences,
         _Support(pool.sentences),
         Cohesion(pool.sentences),
     )
+    exponents = {"agreement": 1, "lp": 1, "rs": settings.relatedness, **settings.terms}
+    formula = Formula((), exponents, {"rs": ENOUGH_RS})
     chosen: list[int] = []
     steps: list[Rows] = []
     barred: Rows = {}
+    losses: dict[int, str] = {}  # each sentence's last one
     standing, length = list(range(len(sentences))), 0
     while standing:
-        nearest: Sequence[float | None] = [None] * len(standing)
-        if chosen and settings.ds:
-            nearest = pool.mover.distances(standing, chosen).min(1).tolist()
+        nearest = nearest_chosen(pool, standing, chosen, settings)
+        texts = [sentences[place].text for place in chosen]
         said = {word for place in chosen for word in sentences[place].words}
         rows, waiting = {}, []
-        for place, ds in zip(standing, nearest, strict=True):
-            sentence, agreement = sentences[place], support.agreement(place)
-            size = len(sentence.words)
-            lp = length_penalty(size, 1, settings.mml) if settings.lp else None
-            score = agreement * (1 if lp is None else lp)
-            row = ScoredSentence(
-                sentence.candidate,
-                sentence.position,
-                sentence.text,
-                sentence.ls,
-                ds,
-                lp,
-                None,
-                agreement,
-                score,
+        for place in standing:
+            agreement = support.agreement(place)
+            lp = (
+                length_penalty(len(sentences[place].words), 1, settings.mml)
+                if settings.lp
+                else None
             )
-            if not (reason := _objection(sentence, ds, said, settings)):
+            ds = nearest[place][0] if nearest else None
+            score = agreement * (1 if lp is None else lp)
+            rows[place] = pool.row(place, score, ds=ds, lp=lp, agreement=agreement)
+        rows = weighed(rows, pool, settings, chosen)
+        for place in standing:
+            sentence, size = sentences[place], len(sentences[place].words)
+            if not (reason := objection(sentence, nearest.get(place), said, settings)):
                 waiting.append(place)
                 if not cohesion.can_join(place, chosen):
                     reason = "It points back to something that the paragraph does not name."
                 elif chosen and length + size / 2 > settings.words:
                     reason = f"No room: the paragraph has {length} of its {settings.words} words."
-                elif not chosen and sentence.position:
-                    reason = "Not an opening sentence."
+                elif not (reason := obstacle(sentence.text, texts, settings)):
+                    reason = "Not an opening sentence." * (not chosen and sentence.position > 0)
+                reason += losses.get(place, "") if reason else ""
             barred.pop(place, None)
             if reason:
-                barred[place] = replace(row, verdict=reason)
-            else:
-                rows[place] = row
+                barred[place] = replace(rows.pop(place), verdict=reason)
         if not rows and not chosen:  # every opening has a flaw: take the best of them all the same
-            rows = {p: barred.pop(p) for p in standing if sentences[p].position == 0}
-            waiting = standing
+            allowed = [p for p in standing if not obstacle(sentences[p].text, (), settings)]
+            openings = [p for p in allowed if sentences[p].position == 0]
+            openings = openings or [p for p in allowed if p in waiting and cohesion.can_join(p, ())]
+            rows, waiting = {place: barred.pop(place) for place in openings}, standing
         if not rows:
             break
-        winner = best_of(rows, relatedness, settings.relatedness, enough=ENOUGH_RS)
-        steps.append(
-            award(
-                rows,
-                winner,
-                "The other samples back it most."
-                if chosen
-                else "The opening that the other samples back most.",
-            )
+        winner = best_of(rows, pool, formula)
+        verdict = (
+            "The best score of its step."
+            if settings.terms
+            else "The other samples back it most."
+            if chosen
+            else "The opening that the other samples back most."
         )
+        steps.append(award(rows, winner, verdict, formula))
+        losses |= {p: f" Before that, it lost {loss(rows[p], rows[winner])}." for p in rows}
         chosen.append(winner)
         support.add(winner)
         length += len(sentences[winner].words)
@@ -145,5 +189,5 @@ def consensus(pool: Pool, settings: Settings, relatedness: Relatedness | None = 
     # The last pass only finds that nothing more fits, so a sentence keeps the RS that it once got.
     known = {place: row.rs for rows in steps for place, row in rows.items() if row.rs is not None}
     for place in barred.keys() & known.keys():
-        barred[place] = with_rs(barred[place], known[place], settings.relatedness, ENOUGH_RS)
+        barred[place] = with_rs(barred[place], known[place], formula)
     return conclude(steps, cohesion.order(chosen), barred)

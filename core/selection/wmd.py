@@ -14,8 +14,9 @@ import numpy as np
 import ot
 import torch
 from numpy.typing import NDArray
-from ot.lp.emd_wrap import emd_c  # ot.emd2 spends several times the solver's time on its checks
 
+from core.kernels.devices import exclusive
+from core.kernels.transport import exact_solver
 from core.selection.vectors import WordVectors
 
 Pair = tuple[int, int]
@@ -63,7 +64,8 @@ class WordMover:
         else:
             for start in range(0, len(new), 1024):
                 chunk = new[start : start + 1024]
-                self._solved.update(zip(chunk, self._batched(chunk), strict=True))
+                with exclusive(self._device):
+                    self._solved.update(zip(chunk, self._batched(chunk), strict=True))
         return np.array([self._solved.get(pair, 0.0) for pair in pairs]).reshape(
             len(rows), len(columns)
         )
@@ -84,8 +86,7 @@ class WordMover:
 
     def _exact(self, a: int, b: int) -> tuple[Floats, float]:
         costs = self._costs.take(self._ids[a], axis=0).take(self._ids[b], axis=1)
-        plan, cost, *_ = emd_c(self._masses[a], self._masses[b], costs, 10_000_000, 1)
-        return plan, cost
+        return exact_solver()(self._masses[a], self._masses[b], costs)
 
     def _batched(self, pairs: Sequence[Pair]) -> list[float]:
         """POT's Sinkhorn solver on padded (B, n, m) costs.
@@ -101,7 +102,11 @@ class WordMover:
         moving = masses[0].sum(1)
         width = max(int((masses > 0).sum(2).max()), 1)
         shares, ids = (masses / moving[:, None].clamp(min=1e-9)).topk(width)
-        costs = torch.from_numpy(self._costs).to(masses)[ids[0, :, :, None], ids[1, :, None]]
+        costs = (
+            torch.from_numpy(self._costs)
+            .float()
+            .to(self._device)[ids[0, :, :, None], ids[1, :, None]]
+        )
         unit = (torch.einsum("bn,bnm,bm->b", shares[0], costs, shares[1])).clamp(min=1e-9)
         a, b = shares.clamp(min=1e-12)
         result = ot.solve_batch(

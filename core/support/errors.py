@@ -9,6 +9,10 @@ class SettingError(ParacapError, ValueError):
     """A wrong call: a setting outside its range, or settings that do not go together."""
 
 
+class ParacapWarning(UserWarning):
+    """A result that may not be what was meant, such as that of a setting without effect."""
+
+
 def first_line(error: BaseException) -> str:
     """Shorten a library's error for use inside one of ours."""
     if isinstance(error, OSError) and error.strerror:

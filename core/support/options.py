@@ -90,12 +90,18 @@ class Options:
     def options(cls) -> dict[str, Option]:
         return {field.name: field.metadata["option"] for field in dataclasses.fields(cls)}
 
+    @classmethod
+    def checked(cls, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """The changes that are not None, each as its option's own type."""
+        options = cls.options()
+        if unknown := sorted(set(changes) - set(options)):
+            known = ", ".join(options)
+            raise SettingError(f"unknown setting {unknown[0]!r}; the settings are {known}")
+        return {k: options[k].checked(k, v) for k, v in changes.items() if v is not None}
+
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with every change that is not None."""
-        if unknown := sorted(set(changes) - set(self.options())):
-            known = ", ".join(self.options())
-            raise SettingError(f"unknown setting {unknown[0]!r}; the settings are {known}")
-        return dataclasses.replace(self, **{k: v for k, v in changes.items() if v is not None})
+        return dataclasses.replace(self, **self.checked(changes))
 
     def as_dict(self) -> dict[str, Any]:
         """As JSON would give it back."""

@@ -10,7 +10,7 @@ from core.models.catalogue import SHIPPED
 from core.models.checkpoint import load_model
 from core.models.language import LanguageDiscriminator
 from core.papers import published
-from core.selection.judge import load_judge
+from core.selection.engine import load_engine
 from core.settings import Settings
 from core.training.language import hard_accuracy, usable_sentences
 from tests.support import CPU, SHARED, needs_shared
@@ -45,9 +45,11 @@ def test_the_discriminator_is_accurate_on_unseen_paragraphs(discriminator):
 
 
 def test_relatedness_tells_true_from_false():
-    rate = load_judge(CPU).relatedness(
-        PhotoSubject.of(load_photo(examples()[0].path), CPU), Settings()
-    )
+    subject = PhotoSubject.of(load_photo(examples()[0].path), CPU)
+
+    def rate(text):
+        return load_engine(CPU).ratings("rs", [text], Settings(), subject)[0].value
+
     true = rate("A cup of coffee sits on a red saucer.")
     assert true > 0.5 > rate("A dog runs on the grass.")
     assert true > rate("A cup of coffee sits on a blue saucer.")

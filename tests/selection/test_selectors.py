@@ -81,12 +81,8 @@ CANDIDATES = st.lists(st.lists(SENTENCE, min_size=1, max_size=4), min_size=1, ma
     st.floats(0, 6),
 )
 def test_every_sentence_is_listed_once_with_a_reason(candidates, selector, kind, threshold):
-    pool = pool_of(candidates)
-    result = selector(
-        pool,
-        Settings(pool=kind, threshold=threshold, words=9, relatedness=1),
-        lambda text: 1 / len(text),
-    )
+    pool = pool_of(candidates, rs=lambda text: 1 / len(text))
+    result = selector(pool, Settings(pool=kind, threshold=threshold, words=9, relatedness=1))
     assert [(s.candidate, s.position) for s in result.sentences] == [
         (s.candidate, s.position) for s in pool.sentences
     ]
@@ -100,7 +96,7 @@ def test_lazy_relatedness_picks_the_true_winner(candidates):
     def fit(text):
         return (len(text) % 7 + 1) / 8
 
-    for step in select(pool_of(candidates), Settings(threshold=0, relatedness=2), fit).steps:
+    for step in select(pool_of(candidates, rs=fit), Settings(threshold=0, relatedness=2)).steps:
         full = {s: (s.ls + (s.ds or 0)) * (s.lp or 1) * fit(s.text) ** 2 for s in step}
         assert full[next(s for s in step if s.selected)] == pytest.approx(max(full.values()))
 
@@ -108,9 +104,8 @@ def test_lazy_relatedness_picks_the_true_winner(candidates):
 def test_relatedness_is_not_asked_about_a_sentence_that_cannot_win():
     asked = []
     select(
-        pool_of([[("good", 0.9)], [("poor", 0.2)]]),
+        pool_of([[("good", 0.9)], [("poor", 0.2)]], rs=lambda text: asked.append(text) or 0.8),
         Settings(relatedness=1),
-        lambda text: asked.append(text) or 0.8,
     )
     assert asked == ["good"]
 
@@ -151,9 +146,8 @@ def test_consensus_keeps_what_is_agreed_sound_new_and_introduced():
 
 def test_consensus_drops_an_agreed_sentence_that_the_photo_denies():
     result = consensus(
-        pool_of(SAMPLES),
+        pool_of(SAMPLES, rs=lambda text: 0.001 if "sky" in text else 0.9),
         Settings(words=13, relatedness=1),
-        lambda text: 0.001 if "sky" in text else 0.9,
     )
     assert texts(result) == ["A man rides a horse.", "He wears a hat.", "Trees line the road."]
 
@@ -201,3 +195,22 @@ def test_the_default_vectors_give_the_papers_thresholds_their_meaning():
     assert kept[0] >= 12
     assert kept[2.25] >= 0.75 * kept[0]
     assert kept[4] <= 0.25 * kept[0]
+
+
+def test_consensus_names_the_winner_and_only_the_terms_of_its_score():
+    samples = [[("A man rides a horse.", 1)], [("A man rides a camel.", 0.6)], [("A horse.", 1)]]
+    result = consensus(pool_of(samples), Settings(words=5))
+    won, lost, _ = result.steps[0]
+    assert lost.verdict == (
+        "Lost to “A man rides a horse.” from paragraph 1, "
+        f"with a score of {lost.score:.2f} against {won.score:.2f}: the other samples back it "
+        f"less (Agreement {lost.agreement:.2f} against {won.agreement:.2f})."
+    )
+    for row in consensus(pool_of(SAMPLES), Settings(words=9)).sentences:
+        assert not row.verdict.startswith("No room") or row.position or "lost to “" in row.verdict
+
+
+@given(CANDIDATES)
+def test_no_loss_in_consensus_is_put_down_to_ls_or_ds(candidates):
+    for step in consensus(pool_of(candidates), Settings()).steps:
+        assert not any("(LS" in row.verdict or "(DS" in row.verdict for row in step)

@@ -235,7 +235,7 @@ def _controls() -> tuple[Any, Any, list[Any]]:
             allow_custom_value=True,
         )
         method = gr.Dropdown(
-            METHODS, value=method_default, label="Method", min_width=120, filterable=False
+            list(METHODS), value=method_default, label="Method", min_width=120, filterable=False
         )
     sliders = [
         gr.Slider(

@@ -13,7 +13,6 @@ from core.datasets.subjects import PhotoSubject
 from core.formats.photos import Photo
 from core.formats.text import as_sentence, sentences
 from core.pipeline import Caption, Pipeline
-from core.selection.judge import load_judge
 from core.settings import Settings
 from workbench.caption import views
 from workbench.look import data_address
@@ -62,18 +61,18 @@ class Stages:
 
     def rest(self, show: Show) -> None:
         """What may come later, and must never hold up a slider: slow cards, and the doubts of RS."""
-        caption, judge = self._run(self.settings, show), load_judge(self.pipeline.device)
+        caption, engine = self._run(self.settings, show), self.pipeline.engine
         for settings in self._columns.values():
             if not self._is_written(settings):
                 self._run(settings, show)
                 show(self._comparison(caption, show) | self._explanation(caption, show))
         if caption.selection and not self.settings.relatedness:
-            rated = judge.with_relatedness(
-                caption.selection, self._subject, self.settings, lambda *place: show({})
+            rated = engine.with_term(
+                "rs", caption.selection, self.settings, self._subject, lambda *place: show({})
             )
             caption = replace(caption, selection=rated)
             show(self._headline(caption) | self._explanation(caption, show))
-        judge.look_up(self.pipeline.source.lexicon, lambda *place: show({}))
+        engine.look_up(self.pipeline.source.lexicon, lambda *place: show({}))
 
     @property
     def _subject(self) -> PhotoSubject:

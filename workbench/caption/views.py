@@ -10,6 +10,7 @@ from core.decoding.paragraph import Word
 from core.formats.text import repeated_trigrams, stop_words, words
 from core.pipeline import Caption
 from core.selection.results import DOUBTFUL, ScoredSentence, Selection
+from core.settings import METHODS
 from workbench.look import with_repeats
 
 _TERMS = {
@@ -19,13 +20,6 @@ _TERMS = {
     "rs": "RS",
     "agreement": "Agreement",
     "score": "Score",
-}
-_FORMULAS = {
-    "select": (
-        "Score = (LS + DS) · LP · RS^w: how well it reads, how much it "
-        "adds, whether it is long enough, and how well it fits the photo."
-    ),
-    "consensus": "Score = agreement · LP · min(1, 2·RS)^w. LS and DS only keep out what is broken or said already.",
 }
 
 
@@ -145,7 +139,8 @@ def grid(selection: Selection, method: str) -> str:
         for candidate in sorted({candidate for candidate, _ in at})
     )
     return (
-        f'<p class="pc-note">Each row is a sampled paragraph, and winners are ticked. {_FORMULAS[method]}</p>'
+        f'<p class="pc-note">Each row is a sampled paragraph, and winners are ticked. '
+        f"{escape(METHODS[method].formula)}</p>"
         '<p class="pc-why" aria-live="polite">Pick a sentence to see why it won or lost.</p>'
         '<div class="pc-scroll"><table class="pc-grid"><thead><tr>'
         f"<th>¶</th>{head}</tr></thead><tbody>{rows}</tbody></table></div>"

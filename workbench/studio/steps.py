@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, median
@@ -14,9 +13,10 @@ from core.formats.tables import candidate_lines
 from core.formats.text import sentences, words
 from core.kernels.devices import pick_device
 from core.models.checkpoint import revision_of
-from core.selection.judge import load_judge
+from core.selection.engine import load_engine
 from core.selection.paper import length_penalty
-from core.selection.results import Pool, ScoredSentence, Selection
+from core.selection.pool import Pool
+from core.selection.results import ScoredSentence, Selection
 from core.settings import SELECTORS, Settings
 from core.support.errors import ParacapError
 from core.support.progress import Progress
@@ -43,11 +43,11 @@ def _selecting(settings: Settings) -> Settings:
 
 
 def _walk(paragraphs: Sequence[str], photos: PhotoSet, name: str, settings: Settings) -> Walk:
-    judge = load_judge(pick_device(context.device))
-    selection = judge.choose(paragraphs, settings, photos.subject(name))
+    engine = load_engine(pick_device(context.device))
+    selection = engine.choose(paragraphs, settings, photos.subject(name))
     if not selection.chosen:
         raise ParacapError("the candidates hold no sentence")
-    return Walk(judge.pool(paragraphs, settings), selection)
+    return Walk(engine.pool(paragraphs, settings), selection)
 
 
 def model_view(photos: PhotoSet, model: str, settings: Settings) -> None:
@@ -100,9 +100,9 @@ def _score_typed(
     typed: str, walk: Walk, photos: PhotoSet, name: str, settings: Settings
 ) -> list[dict[str, Any]]:
     """As if each typed sentence competed for a place after the selected paragraph."""
-    judge = load_judge(pick_device(context.device))
-    pool = judge.pool([typed, walk.selection.text], settings)
-    relatedness, count = judge.relatedness(photos.subject(name), settings), len(sentences(typed))
+    engine = load_engine(pick_device(context.device))
+    pool = engine.pool([typed, walk.selection.text], settings, photos.subject(name))
+    count = len(sentences(typed))
     middle = median(len(sentence.words) for sentence in walk.pool.sentences)
     rows = []
     for place, sentence in enumerate(pool.sentences[:count]):
@@ -110,7 +110,7 @@ def _score_typed(
         ls, lp, rs = (
             sentence.ls or 0,
             length_penalty(len(sentence.words), middle, settings.mml),
-            relatedness(sentence.text),
+            *pool.rate("rs", [sentence.text]),
         )
         rows.append(
             {
@@ -143,7 +143,11 @@ def _step_through(walk: Walk, settings: Settings) -> None:
     )
     table(
         [
-            {k: v for k, v in dataclasses.asdict(row).items() if k not in ("candidate", "position")}
+            {
+                k: v
+                for k, v in row.record().items()
+                if k not in ("candidate", "position", "doubtful", "cut_from")
+            }
             | {"from": _label(row)}
             for row in rivals
         ],

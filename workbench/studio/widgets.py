@@ -142,9 +142,14 @@ def system_controls(
         args=("method", *SLIDERS),
         **linked(prefix + "model"),
     )
-    usual = METHODS.index(context.settings(model, method=start.get("method")).method)
+    usual = list(METHODS).index(context.settings(model, method=start.get("method")).method)
     method = st.selectbox(
-        "Method", METHODS, usual, on_change=forget, args=tuple(SLIDERS), **linked(prefix + "method")
+        "Method",
+        list(METHODS),
+        usual,
+        on_change=forget,
+        args=tuple(SLIDERS),
+        **linked(prefix + "method"),
     )
     settings, changes = context.settings(model, **(start | {"method": method})), {}
     for name in settings_of(method):

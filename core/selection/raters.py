@@ -1,0 +1,42 @@
+"""The models behind LS and RS, loaded once for each revision."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import torch
+
+from core.datasets.subjects import Subject
+from core.models.base import Model
+from core.models.checkpoint import Revision, load_model, revision_of
+from core.models.language import LanguageDiscriminator
+from core.models.relatedness import RelatednessScorer
+from core.settings import Settings
+
+_loading = threading.Lock()
+
+
+@lru_cache(maxsize=8)
+def _frozen(revision: Revision, kind: type[Model], device: torch.device) -> Model:
+    return load_model(revision.folder, kind, device).freeze()
+
+
+def _loaded(name: str, kind: type[Model], device: torch.device) -> Any:
+    with _loading:
+        return _frozen(revision_of(name, [kind.kind]), kind, device)
+
+
+def language_scores(texts: Sequence[str], settings: Settings, device: torch.device) -> list[float]:
+    return list(_loaded(settings.language, LanguageDiscriminator, device).rate(texts))
+
+
+def relatedness_scores(
+    texts: Sequence[str], subject: Subject, settings: Settings, device: torch.device
+) -> list[float]:
+    scorer = _loaded(settings.scorer, RelatednessScorer, device)
+    encoder = scorer.config.encoder
+    photo = subject.features(encoder)
+    return [scorer.rate(photo, subject.text_vector(text, encoder)[None])[0] for text in texts]
