@@ -4,7 +4,8 @@ import json
 from argparse import Namespace
 from typing import Any
 
-from core.cli.console import progress_bars, say
+from core.cli.console import progress_bars, say, show
+from core.cli.inputs import read_tables
 from core.cli.parser import given
 from core.evaluation.evaluate import (
     Evaluation,
@@ -15,7 +16,8 @@ from core.evaluation.evaluate import (
 )
 from core.evaluation.metrics import MEANS, METRICS, Scorer
 from core.formats.export import csv_lines
-from core.formats.tables import read_captions
+from core.formats.pairing import pair
+from core.formats.tables import Row
 from core.support.errors import ParacapError, SettingError
 from core.support.progress import Progress
 from core.support.storage import write_text
@@ -37,23 +39,21 @@ def run(args: Namespace) -> int:
         str(args.predictions or args.model),
         args.baseline and f"baseline {args.baseline}",
     )
-    references = (
-        as_references(read_captions(args.references, "reference")) if args.references else {}
+    tables = read_tables(
+        args, {"references": "reference", "predictions": "prediction", "baseline": "prediction"}
     )
-    others = (
-        {baseline: as_predictions(read_captions(args.baseline, "prediction"), baseline)}
-        if baseline
-        else {}
-    )
+    given_rows = {option: table.rows for option, table in tables.items()}
     with progress_bars() as progress:
-        predictions: dict[str, str] = {}
         source, warnings = "", list[str]()
         if args.data:
-            predictions, own, source, warnings = _from_data(args, progress)
-            references = references or own
-        if args.predictions:
-            predictions = as_predictions(read_captions(args.predictions, "prediction"), name)
-        result = evaluate_systems({name: predictions} | others, references, Scorer(), progress)
+            captions, own, source, warnings = _from_data(args, progress)
+            given_rows = {"references": own, "predictions": captions} | given_rows
+        names = {"predictions": name} | ({"baseline": baseline} if baseline else {})
+        pairing = pair(given_rows["references"], {names[o]: given_rows[o] for o in names})
+        warnings += [*(line for t in tables.values() for line in t.warnings), *pairing.notes]
+        systems = {one: as_predictions(rows, one) for one, rows in pairing.systems.items()}
+        predictions = systems[name]
+        result = evaluate_systems(systems, as_references(pairing.references), Scorer(), progress)
     summary = Evaluation(result.systems, [*warnings, *result.warnings]).summary(
         name, baseline, source
     )
@@ -65,13 +65,11 @@ def run(args: Namespace) -> int:
             for row in result.systems[name].per_image()
         ]
         write_text(args.per_image, "\ufeff" + "".join(csv_lines(list(rows[0]), rows)))
-    print(json.dumps(summary, indent=1) if args.format == "json" else _table(summary))
+    show(json.dumps(summary, indent=1) if args.format == "json" else _table(summary))
     return 0
 
 
-def _from_data(
-    args: Namespace, progress: Progress
-) -> tuple[dict[str, str], dict[str, list[str]], str, list[str]]:
+def _from_data(args: Namespace, progress: Progress) -> tuple[list[Row], list[Row], str, list[str]]:
     """A model's captions, the split's references, the model's part of the signature, and warnings."""
     from core.cli.caption import pipeline_of
     from core.datasets.dataset import Dataset  # torch loads only when a data set is named
@@ -80,16 +78,17 @@ def _from_data(
     dataset = Dataset.open(args.data)
     if not (items := dataset.photos(args.split)):
         raise ParacapError(f"{args.data}: the {args.split} split has no photos")
-    references = {item.id: list(item.paragraphs) for item in items}
+    references = [row for item in items for row in item.rows()]
     if not args.model:
-        return {}, references, f"split:{args.split}", []
+        return [], references, f"split:{args.split}", []
     pipeline, settings = pipeline_of(args)
     captions = CandidateStore(dataset, progress).captions(pipeline, items, settings)
     source = "|".join(
         f"{k}:{v}"
         for k, v in {"split": args.split, "model": args.model, **settings.as_dict()}.items()
     )
-    return captions, references, source, seen_warning(args.model, pipeline.source.seen, items)
+    rows = [Row(item.id, captions[item.id], item.photo) for item in items]
+    return rows, references, source, seen_warning(args.model, pipeline.source.seen, items)
 
 
 def _table(summary: dict[str, Any]) -> str:

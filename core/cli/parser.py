@@ -84,6 +84,12 @@ def _add_settings(
         group.add_argument(flag, dest=name, metavar=shown, help=about, **more)
 
 
+def _add_columns(parser: argparse.ArgumentParser) -> None:
+    for kind, what in (("image", "names the image"), ("text", "holds the captions")):
+        about = f"the column that {what}, in each caption file that has it"
+        parser.add_argument(f"--{kind}-column", metavar="NAME", help=about)
+
+
 def given(args: argparse.Namespace, settings: type[Options] = Settings) -> dict[str, Any]:
     """The settings that the call names, over those of its `--settings` file."""
     return getattr(args, "replayed", {}) | {
@@ -238,6 +244,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
         help="COCO, Stanford, CSV or JSON-lines captions; one or several for each image",
     )
     add("--predictions", type=Path, help="one caption for each image, in the same formats")
+    _add_columns(parser)
     add("--model", help="caption the photos of --data with this model")
     add("--data", type=Path, help="a prepared data set: photos for --model, and the references")
     add(
@@ -262,9 +269,10 @@ def _prepare(parser: argparse.ArgumentParser) -> None:
     add(
         "source",
         type=Path,
-        help="a Stanford folder, a COCO, CSV or JSON-lines file, or photos with .txt files",
+        help="a data set's folder, or one caption file; the layout is recognised",
     )
     add("--out", type=Path, required=True, metavar="DIR")
+    _add_columns(parser)
     add(
         "--photos",
         type=Path,
@@ -361,3 +369,4 @@ def _reproduce(parser: argparse.ArgumentParser) -> None:
         help="also show what each term of consensus adds with this model",
     )
     add("--rival", type=Path, metavar="FILE", help="another system's predictions, to compare with")
+    _add_columns(parser)

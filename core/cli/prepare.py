@@ -3,7 +3,8 @@ from __future__ import annotations
 import json
 from argparse import Namespace
 
-from core.cli.console import progress_bars
+from core.cli.console import progress_bars, show
+from core.cli.inputs import given_columns
 from core.datasets.dataset import INDEX, Dataset
 from core.datasets.download import download_stanford
 from core.datasets.prepare import NO_PHOTO, prepare
@@ -27,6 +28,7 @@ def run(args: Namespace) -> int:
             args.out,
             device,
             photos=args.photos,
+            columns=given_columns(args),
             features=args.features,
             encoder=args.encoder or DEFAULT_ENCODER,
             stand_ins=args.stand_ins,
@@ -42,11 +44,11 @@ def run(args: Namespace) -> int:
                 progress,
             )
     if args.format == "json":
-        print(json.dumps(dataset.summary() | {"failed_downloads": failures}, indent=1))
+        show(json.dumps(dataset.summary() | {"failed_downloads": failures}, indent=1))
     else:
         _print_summary(dataset)
         if failures:
-            print(
+            show(
                 f"{len(failures)} photos could not be downloaded ({failures[0]}); run again to retry"
             )
     return int(bool(failures))
@@ -54,13 +56,14 @@ def run(args: Namespace) -> int:
 
 def _print_summary(dataset: Dataset) -> None:
     summary = dataset.summary()
+    show(f"read as {dataset.layout}")
     for split, counts in summary["splits"].items():
         extras = [
             f"{counts[k]} {name}"
             for k, name in (("stand_ins", "stand-ins"), ("model_labelled", "model-labelled"))
             if counts[k]
         ]
-        print(
+        show(
             ", ".join(
                 [
                     f"{split}: {counts['images']} images",
@@ -70,13 +73,15 @@ def _print_summary(dataset: Dataset) -> None:
             )
         )
     if summary["unlabelled"]:
-        print(f"unlabelled: {summary['unlabelled']} photos")
+        show(f"unlabelled: {summary['unlabelled']} photos")
     for reason, count in summary["skipped"].items():
         examples = [what for what, why in dataset.skipped if why == reason][:3]
-        print(f"skipped {count}, {reason}: {', '.join(examples)}{', …' * (count > 3)}")
+        show(f"skipped {count}, {reason}: {', '.join(examples)}{', …' * (count > 3)}")
+    if empty := [split for split in ("train", "val") if not summary["splits"][split]["images"]]:
+        show(f"No image is in {' or '.join(empty)}; a split column overrides what names state.")
     if NO_PHOTO in summary["skipped"]:
-        print(
+        show(
             "Name the photos' folder with --photos, or keep training paragraphs without one with --stand-ins."
         )
     if dataset.skipped:
-        print(f"{dataset.folder / INDEX} lists all that was skipped.")
+        show(f"{dataset.folder / INDEX} lists all that was skipped.")

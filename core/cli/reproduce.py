@@ -2,9 +2,11 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from core.cli.console import progress_bars
+from core.cli.console import progress_bars, say
+from core.cli.inputs import read_tables
+from core.datasets.dataset import Dataset
 from core.evaluation.evaluate import as_predictions
-from core.formats.tables import read_captions
+from core.formats.pairing import pair
 from core.papers.reproduce import reproduce
 
 
@@ -13,6 +15,13 @@ def run(args: Namespace) -> int:
         role: getattr(args, role.replace("-", "_"))
         for role in ("xe", "scst", "scst-plain", "language", "consensus")
     }
+    rival = None
+    for table in read_tables(args, {"rival": "prediction"}).values():
+        references = [row for item in Dataset.open(args.data).photos("test") for row in item.rows()]
+        pairing = pair(references, {table.name: table.rows})
+        rival = as_predictions(pairing.systems[table.name], table.name)
+        for note in pairing.notes:
+            say(f"paracap: warning: {note}")
     with progress_bars() as progress:
         reproduce(
             args.data,
@@ -20,8 +29,7 @@ def run(args: Namespace) -> int:
             {role: name for role, name in roles.items() if name},
             preset=args.preset,
             train_alphas=args.train_alphas,
-            rival=args.rival
-            and as_predictions(read_captions(args.rival, "prediction"), str(args.rival)),
+            rival=rival,
             device=args.device,
             progress=progress,
         )

@@ -6,7 +6,8 @@ from argparse import Namespace
 
 from core.cli.console import show
 from core.cli.parser import given
-from core.formats.tables import candidate_lines, decode, read_text
+from core.formats.candidates import candidate_lines
+from core.formats.tables import decode, read_text
 from core.pipeline import select
 from core.support.errors import ParacapError
 

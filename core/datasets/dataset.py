@@ -14,8 +14,10 @@ import torch
 
 from core.datasets.cache import FeatureCache
 from core.formats.photos import load_photo
-from core.formats.tables import SPLITS
+from core.formats.splits import SPLITS
+from core.formats.tables import Row
 from core.formats.text import fingerprint
+from core.kernels.devices import exclusive
 from core.models.encoders import BOTTOM_UP, load_encoder, load_siglip
 from core.models.features import Features
 from core.support.errors import ParacapError
@@ -39,6 +41,10 @@ class Item:
         """What a checkpoint remembers, to notice when it is scored on its own training data."""
         return {self.key[:12], *map(fingerprint, self.paragraphs)} - {""}
 
+    def rows(self) -> list[Row]:
+        """Its paragraphs, as references to pair predictions with."""
+        return [Row(self.id, paragraph, self.photo) for paragraph in self.paragraphs]
+
 
 def text_key(text: str) -> str:
     return digest_of(text.encode())
@@ -50,6 +56,7 @@ class Dataset:
     encoder: str
     items: Sequence[Item]
     skipped: Sequence[Sequence[str]] = ()  # what, and why
+    layout: str = ""  # how the source was read
 
     @classmethod
     def open(cls, folder: Path) -> Dataset:
@@ -58,7 +65,9 @@ class Dataset:
         document = read_document(folder / INDEX, "dataset")
         try:
             items = [Item(**item) for item in document["items"]]
-            return cls(folder, document["encoder"], items, document["skipped"])
+            return cls(
+                folder, document["encoder"], items, document["skipped"], document.get("layout", "")
+            )
         except (KeyError, TypeError) as error:
             raise ParacapError(f"{folder / INDEX}: damaged; run paracap prepare again") from error
 
@@ -67,7 +76,12 @@ class Dataset:
         write_document(
             self.folder / INDEX,
             "dataset",
-            {"encoder": self.encoder, "items": items, "skipped": self.skipped},
+            {
+                "encoder": self.encoder,
+                "items": items,
+                "skipped": self.skipped,
+                "layout": self.layout,
+            },
         )
 
     @property
@@ -102,10 +116,11 @@ class Dataset:
                 raise ParacapError(
                     f"{self.folder}: holds {self.encoder} features and no photos, but {encoder} is needed"
                 )
-            model, photo = load_encoder(encoder, device), load_photo(item.photo)
+            photo = load_photo(item.photo)
             if self.encoder.partition(":")[2] and photo.digest != item.key:
                 raise ParacapError(f"{item.photo}: has changed; run paracap prepare again")
-            cache[item.key] = model.encode(photo.image)
+            with exclusive(device):
+                cache[item.key] = load_encoder(encoder, device).encode(photo.image)
         return cache
 
     def encode_texts(
@@ -115,7 +130,8 @@ class Dataset:
         cache = self.cache()
         missing = [text for text in dict.fromkeys(texts) if text_key(text) not in cache]
         for batch in batches(missing, 16, "Encoding texts", progress):
-            vectors = load_siglip(self.encoder, device).encode_texts(batch)
+            with exclusive(device):
+                vectors = load_siglip(self.encoder, device).encode_texts(batch)
             for text, vector in zip(batch, vectors, strict=True):
                 cache[text_key(text)] = Features.of(
                     self.encoder, vector, vector.new_zeros(0, len(vector))
@@ -134,6 +150,7 @@ class Dataset:
         }
         reasons = Counter(reason for _, reason in self.skipped)
         return {
+            "layout": self.layout,
             "splits": counts,
             "unlabelled": len(self.split("unlabelled")),
             "skipped": dict(reasons),

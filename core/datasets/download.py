@@ -8,10 +8,10 @@ from pathlib import Path
 import httpx
 
 from core.formats.archive import unpack
-from core.formats.collections import STANFORD, stanford_rows
-from core.formats.ids import canonical_id
-from core.formats.photos import photos_in
-from core.formats.tables import SPLITS, Row
+from core.formats.collections import Entry, read_source
+from core.formats.layouts import STANFORD
+from core.formats.photos import load_photo
+from core.formats.splits import SPLITS
 from core.support.errors import ParacapError, first_line
 from core.support.progress import Progress, silent
 from core.support.scratch import replacing
@@ -20,9 +20,13 @@ PARAGRAPHS = "https://homes.cs.washington.edu/~ranjay/visualgenome/data/dataset"
 SPLIT_LISTS = "https://cs.stanford.edu/people/ranjaykrishna/im2p"
 
 
+def _is_there(path: Path) -> bool:
+    """A file is written whole or not at all, but earlier releases kept empty replies."""
+    return path.exists() and path.stat().st_size > 0
+
+
 def _fetch(client: httpx.Client, url: str, path: Path) -> None:
-    """A file is there whole or not at all, so one that is there is done."""
-    if path.exists():
+    if _is_there(path):
         return
     try:
         response = client.get(url).raise_for_status()
@@ -30,6 +34,10 @@ def _fetch(client: httpx.Client, url: str, path: Path) -> None:
         raise ParacapError(f"{url}: {first_line(error)}") from error
     if "html" in response.headers.get("content-type", ""):
         raise ParacapError(f"{url}: answered with a web page, not the file")
+    if not response.content.strip():
+        raise ParacapError(f"{url}: answered with an empty file")
+    if path.suffix == ".jpg":
+        load_photo(response.content, url)
     with replacing(path) as scratch:
         scratch.write_bytes(response.content)
 
@@ -43,21 +51,24 @@ def download_stanford(
         if not (folder / STANFORD).exists():
             archive = folder / f"{STANFORD}.zip"
             _fetch(client, f"{mirror or PARAGRAPHS}/{archive.name}", archive)
-            unpack(archive, folder, str(archive))
+            try:
+                unpack(archive, folder, str(archive))
+            except ParacapError:
+                archive.replace(archive.with_suffix(".damaged"))  # the next run fetches it again
+                raise
         for name in (f"{split}_split.json" for split in SPLITS):
             _fetch(client, f"{mirror or SPLIT_LISTS}/{name}", folder / name)
-        there = {canonical_id(path.name) for path in photos_in(folder)}
-        rows = {
-            row.id: row
-            for row in stanford_rows(folder / STANFORD)[0]
-            if photos and row.id not in there
-        }
+        missing = [
+            entry
+            for entry in (read_source(folder / STANFORD).entries if photos else ())
+            if not (entry.photo and _is_there(entry.photo))
+        ]
 
-        def fetch_photo(row: Row) -> str | None:
-            if not row.id.isdigit():
-                return f"{row.id}: not a Visual Genome id"
+        def fetch_photo(entry: Entry) -> str | None:
+            if not entry.id.isdigit():
+                return f"{entry.id}: not a Visual Genome id"
             try:
-                _fetch(client, row.url, folder / "images" / f"{row.id}.jpg")
+                _fetch(client, entry.url, entry.photo or folder / "images" / f"{entry.id}.jpg")
             except ParacapError as error:
                 return str(error)
             return None
@@ -65,8 +76,8 @@ def download_stanford(
         failures = []
         pool = ThreadPoolExecutor(8)
         try:
-            for done, failure in enumerate(pool.map(fetch_photo, rows.values()), start=1):
-                progress("Downloading photos", done, len(rows))
+            for done, failure in enumerate(pool.map(fetch_photo, missing), start=1):
+                progress("Downloading photos", done, len(missing))
                 failures += [failure] if failure else []
         finally:
             pool.shutdown(cancel_futures=True)

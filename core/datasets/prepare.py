@@ -11,13 +11,18 @@ import numpy as np
 import torch
 
 from core.datasets.dataset import INDEX, Dataset, Item
-from core.formats.collections import Entry, read_source, seeded_splits
-from core.formats.ids import canonical_id
+from core.formats.collections import Entry, read_source
+from core.formats.columns import Columns
+from core.formats.ids import as_name, canonical_id
 from core.formats.photos import load_photo, photos_in
+from core.formats.splits import seeded_splits
+from core.formats.tables import KNOWN_COLUMNS
+from core.kernels.devices import exclusive
 from core.models.encoders import BOTTOM_UP, DEFAULT_ENCODER, load_encoder
 from core.models.features import Features
 from core.support.errors import ParacapError, SettingError, first_line
 from core.support.progress import Progress, silent, tracked
+from core.support.scratch import remove_abandoned
 from core.support.storage import digest_of
 
 NO_PHOTO = "no photo"
@@ -33,6 +38,7 @@ def prepare(
     device: torch.device,
     *,
     photos: Sequence[Path] = (),
+    columns: Columns = KNOWN_COLUMNS,
     features: Path | None = None,
     encoder: str = DEFAULT_ENCODER,
     stand_ins: bool = False,
@@ -50,16 +56,19 @@ def prepare(
             raise ParacapError(f"{folder}: no such folder")
     if (out / INDEX).exists():
         Dataset.open(out)  # never replace a newer format or someone else's file
-    read = read_source(source, photos)
+    read = read_source(source, photos, columns)
     entries = list(read.entries)
     if unlabelled:
-        entries += [Entry(p.name, (), p.resolve(), "unlabelled") for p in photos_in(unlabelled)]
-    dataset = Dataset(out, BOTTOM_UP if features else encoder, ())
-    arrays = {canonical_id(path.stem): path for path in features.rglob("*.npz")} if features else {}
+        entries += [
+            Entry(as_name(p.name), (), p.resolve(), "unlabelled") for p in photos_in(unlabelled)
+        ]
+    dataset = Dataset(out, BOTTOM_UP if features else encoder, (), layout=read.layout)
+    for folder in (out, dataset.cache().folder):
+        remove_abandoned(folder)
+    paths = _feature_files(entries, features) if features else [entry.photo for entry in entries]
 
     items, skipped = [], read.skipped
-    for entry in tracked(entries, "Reading photos", progress):
-        path = arrays.get(entry.id) if features else entry.photo
+    for entry, path in tracked(list(zip(entries, paths, strict=True)), "Reading photos", progress):
         try:
             key = "" if path is None else _cache(path, dataset, device)
         except _Unreadable as error:
@@ -82,6 +91,14 @@ def prepare(
     return dataset
 
 
+def _feature_files(entries: Sequence[Entry], folder: Path) -> list[Path | None]:
+    """Named after the images' ids, or else, if that finds more of them, after their files."""
+    arrays = {canonical_id(path.stem): path for path in folder.rglob("*.npz")}
+    by_id = [arrays.get(entry.id) for entry in entries]
+    by_file = [arrays.get(canonical_id(entry.file)) for entry in entries]
+    return min(by_id, by_file, key=lambda paths: paths.count(None))
+
+
 def _cache(path: Path, dataset: Dataset, device: torch.device) -> str:
     """Put one file's features in the cache, and return their key."""
     cache = dataset.cache()
@@ -96,7 +113,8 @@ def _cache(path: Path, dataset: Dataset, device: torch.device) -> str:
     except ParacapError as error:
         raise _Unreadable(error) from error
     if photo.digest not in cache:
-        cache[photo.digest] = load_encoder(dataset.encoder, device).encode(photo.image)
+        with exclusive(device):
+            cache[photo.digest] = load_encoder(dataset.encoder, device).encode(photo.image)
     return photo.digest
 
 
@@ -124,6 +142,10 @@ def _with_splits(items: list[Item], seed: int, skipped: list[tuple[str, str]]) -
     )
     items = [replace(item, split=item.split or drawn.get(item.key, "train")) for item in items]
     held = {item.key for item in items if item.split in ("val", "test")}
-    copies = [item for item in items if item.key in held and item.split in ("train", "unlabelled")]
-    skipped += [(item.id, "the same photo is held out") for item in copies]
-    return [item for item in items if item not in copies]
+    kept = []
+    for item in items:
+        if item.key in held and item.split in ("train", "unlabelled"):
+            skipped.append((item.id, "the same photo is held out"))
+        else:
+            kept.append(item)
+    return kept

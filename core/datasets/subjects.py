@@ -14,6 +14,7 @@ from torch import Tensor
 
 from core.datasets.dataset import Dataset, Item, text_key
 from core.formats.photos import Photo, PhotoSource, load_photo
+from core.kernels.devices import exclusive
 from core.models.encoders import load_encoder, load_siglip
 from core.models.features import Features
 from core.support.errors import ParacapError
@@ -40,7 +41,7 @@ class Subject(Protocol):
 
 @lru_cache(maxsize=8192)
 def _text_vector(sentence: str, encoder: str, device: torch.device) -> Tensor:
-    with _encoding:
+    with exclusive(device), _encoding:
         return load_siglip(encoder, device).encode_texts([sentence])[0]
 
 
@@ -62,7 +63,7 @@ class PhotoSubject:
 
     def features(self, encoder: str) -> Features:
         if (known := self._known(encoder)) is None:
-            with _encoding:
+            with exclusive(self.device), _encoding:
                 if (known := self._known(encoder)) is None:
                     known = load_encoder(encoder, self.device).encode(self.image())
                     with _looking:
@@ -101,11 +102,11 @@ class StoredSubject:
         return load_photo(self.item.photo).image
 
     def features(self, encoder: str) -> Features:
-        with _encoding:
+        with exclusive(self.device), _encoding:
             return self.dataset.encode_photos([self.item], encoder, self.device)[self.item.key]
 
     def text_vector(self, sentence: str, encoder: str) -> Tensor:
         if encoder != self.dataset.encoder:
             return _text_vector(sentence, encoder, self.device)
-        with _encoding:
+        with exclusive(self.device), _encoding:
             return self.dataset.encode_texts([sentence], self.device)[text_key(sentence)].overall

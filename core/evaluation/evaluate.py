@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from core.datasets.dataset import Item
 from core.evaluation import significance
 from core.evaluation.metrics import NO_JAVA, Scorer, Scores
-from core.formats.ids import distinct_ids
-from core.formats.tables import Row
+from core.formats.pairing import pair
+from core.formats.tables import Row, rows_of
 from core.formats.text import is_word
 from core.support.errors import ParacapError
 from core.support.progress import Progress, silent
@@ -102,24 +102,11 @@ def evaluate_systems(
     return Evaluation(scores, warnings)
 
 
-def _as_rows(texts_by_image: Mapping[Any, Any], what: str) -> list[Row]:
-    rows = []
-    for image, texts in zip(
-        distinct_ids(list(texts_by_image)), texts_by_image.values(), strict=True
-    ):
-        is_one = isinstance(texts, str) or not isinstance(texts, Iterable)
-        for text in [texts] if is_one else texts:
-            if not isinstance(text, str | None):
-                raise ParacapError(f"{what}: the caption of image {image} is not text")
-            rows.append(Row(image, text or ""))
-    return rows
-
-
 def evaluate(
     predictions: Mapping[Any, str], references: Mapping[Any, str | Sequence[str]]
 ) -> dict[str, Any]:
     """The figures of `paracap evaluate`, from captions and one or more references by image id."""
     name = "predictions"
-    own = as_predictions(_as_rows(predictions, name), name)
-    truth = as_references(_as_rows(references, "references"))
+    pairing = pair(rows_of(references, "references"), {name: rows_of(predictions, name)})
+    own, truth = as_predictions(pairing.systems[name], name), as_references(pairing.references)
     return evaluate_systems({name: own}, truth, Scorer()).summary(name)

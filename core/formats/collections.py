@@ -1,22 +1,24 @@
-"""Readers of the data set layouts that `prepare` accepts."""
+"""A data set as people have it: one entry for each image, with its captions, photo and split."""
 
 from __future__ import annotations
 
-import json
-import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from itertools import combinations
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
-from core.formats.ids import canonical_id
-from core.formats.photos import is_litter, photos_in
-from core.formats.tables import SPLITS, Row, read_captions, read_text
+from core.formats.columns import Columns
+from core.formats.contents import Contents, file_contents, folder_contents
+from core.formats.finder import Finder
+from core.formats.ids import canonical_id, distinct_ids
+from core.formats.layouts import BY_IMAGE
+from core.formats.photos import photos_in
+from core.formats.splits import split_in, split_of_folders, splits_of_photos
+from core.formats.tables import KNOWN_COLUMNS, Row, Table, check_columns
 from core.formats.text import clean, is_word
 from core.support.errors import ParacapError
-
-STANFORD = "paragraphs_v1.json"
-_TABLES = (".csv", ".tsv", ".json", ".jsonl")
 
 
 @dataclass(frozen=True)
@@ -25,152 +27,131 @@ class Entry:
     paragraphs: tuple[str, ...]
     photo: Path | None
     split: str = ""
+    file: str = ""  # as the source names it
+    url: str = ""
 
 
 @dataclass
 class Source:
-    layout: str
+    layout: str  # the files, layouts and columns that were read, for people
     entries: list[Entry] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)  # what, and why
 
 
-def read_source(path: Path, photo_folders: Sequence[Path] = ()) -> Source:
+class _Caption(NamedTuple):
+    row: Row
+    table: str
+    photos: list[Path]  # all that fit
+    splits: frozenset[str]  # all that are stated
+
+
+def read_source(
+    path: Path, photo_folders: Sequence[Path] = (), columns: Columns = KNOWN_COLUMNS
+) -> Source:
     """Photos are looked for below the source's folder, and then in `photo_folders`."""
     for place in (path, *photo_folders):
         if not place.exists():
             raise ParacapError(f"{place}: no such file or folder")
-    table = path if path.is_file() else _find_table(path)
-    if table is None:
-        return _read_sidecars(path)
-    folders = [path if path.is_dir() else path.parent, *photo_folders]
-    if table.name == STANFORD:
-        return _gather(Source("Stanford"), *stanford_rows(table), folders)
-    return _gather(Source(table.name), read_captions(table), [], [table.parent, *folders])
+    root = (path if path.is_dir() else path.parent).resolve()
+    photos = {folder: photos_in(folder) for folder in (root, *map(Path.resolve, photo_folders))}
+    if path.is_dir():
+        own, *others = photos.values()
+        contents = folder_contents(root, own, [p for more in others for p in more], columns)
+    else:
+        contents = file_contents(root / path.name, columns)
+    check_columns(columns, list(contents.tables.values()))
+    finder = Finder(photos, {file.parent for file in contents.tables if file != root})
 
-
-def _holds_captions(path: Path) -> bool:
-    try:
-        return bool(read_captions(path))
-    except ParacapError:
-        return False
-
-
-def _find_table(folder: Path) -> Path | None:
-    files = [p for p in sorted(folder.rglob("*")) if not is_litter(p.relative_to(folder))]
-    stanford = [path for path in files if path.name == STANFORD]
-    tables = stanford or [
-        path for path in files if path.suffix.lower() in _TABLES and path.is_file()
-    ]
-    described = [] if stanford else [bool(_sidecar(photo)) for photo in photos_in(folder)]
-    if any(described):
-        if 2 * sum(described) >= len(described):
-            return None
-        tables = list(filter(_holds_captions, tables))  # a stray note must not hide these
-        if not tables:
-            return None
-    if len(tables) > 1:
-        raise ParacapError(
-            f"{folder}: holds both {tables[0].name} and {tables[1].name}; name the file to read"
-        )
-    if not tables:
-        raise ParacapError(
-            f"{folder}: holds no {STANFORD}, no CSV or JSON captions, and no photos with .txt files"
-        )
-    return tables[0]
-
-
-def stanford_rows(table: Path) -> tuple[list[Row], list[tuple[str, str]]]:
-    """The paragraphs with their official splits, and those that no split lists."""
-    splits: dict[str, str] = {}
-    for split in SPLITS:
-        if not (path := table.with_name(f"{split}_split.json")).exists():
+    source, captions, readings = Source("", skipped=contents.skipped), [], defaultdict(list)
+    for file, table in contents.tables.items():
+        found = list(_captions(table, file, root, contents, finder))
+        name = file.relative_to(root).as_posix()
+        is_settings = table.layout == BY_IMAGE and not any(c.photos or c.splits for c in found)
+        if is_settings and len(contents.tables) > 1:
+            source.skipped.append((name, "not a caption file"))
             continue
-        try:
-            ids = [canonical_id(image) for image in json.loads(read_text(path))]
-        except (ValueError, TypeError) as error:
-            raise ParacapError(f"{path}: not a JSON list of image ids") from error
-        for image in ids:
-            if splits.setdefault(image, split) != split:
-                raise ParacapError(f"{path}: image {image} is in the {splits[image]} split too")
-    rows = [replace(row, split=splits.get(row.id, "")) for row in read_captions(table)]
-    unlisted = [(row.id, "in no split") for row in rows if splits and not row.split]
-    return [row for row in rows if row.split or not splits], unlisted
-
-
-def _sidecar(photo: Path) -> Path | None:
-    names = (name + suffix for name in (photo.name, photo.stem) for suffix in (".txt", ".TXT"))
-    return next(filter(Path.is_file, map(photo.with_name, names)), None)
-
-
-def _read_sidecars(folder: Path) -> Source:
-    source = Source("photos with .txt files")
-    owners: dict[Path | None, list[Path]] = defaultdict(list)
-    for photo in photos_in(folder):
-        owners[_sidecar(photo)].append(photo)
-    rows = []
-    for sidecar, photos in owners.items():
-        for photo in photos:
-            name = photo.relative_to(folder)
-            if sidecar is None or len(photos) > 1:
-                reason = f"shares {sidecar.name} with another photo" if sidecar else "no .txt file"
-                source.skipped.append((name.as_posix(), reason))
-                continue
-            split = next((part.lower() for part in name.parts[:-1] if part.lower() in SPLITS), "")
-            try:
-                rows.append(Row(canonical_id(name), read_text(sidecar), name.as_posix(), split))
-            except ParacapError as error:
-                source.skipped.append((name.as_posix(), str(error)))
-    return _gather(source, rows, [], [folder])
-
-
-def _gather(
-    source: Source, rows: list[Row], skipped: list[tuple[str, str]], folders: list[Path]
-) -> Source:
-    """One entry for each image, with all of its distinct captions."""
-    source.skipped += skipped
-    folders = list(dict.fromkeys(folder.resolve() for folder in folders))
-    by_id: dict[str, list[Path]] = {}
-    for folder in reversed(folders):  # an earlier folder wins
-        found: dict[str, list[Path]] = defaultdict(list)
-        for photo in photos_in(folder):
-            found[canonical_id(photo.name)].append(photo)
-        by_id |= found
-
-    images: dict[tuple[str, Path | None], list[Row]] = defaultdict(list)
-    for row in rows:
-        name = row.file.replace("\\", "/")
-        matches = [folder / name for folder in folders if name and (folder / name).is_file()][:1]
-        if not matches:
-            matches = by_id.get(canonical_id(name)) or by_id.get(row.id, [])
-            has_namesake = f"/{name}".endswith(f"/{row.id}") and row.id != canonical_id(name)
-            if has_namesake:
-                matches = [path for path in matches if path.as_posix().endswith(f"/{row.id}")]
-        matches = [path for path in matches if path.name == Path(name).name] or matches
-        if not is_word(row.text):
-            source.skipped.append((row.id, "empty caption"))
-        elif len(matches) > 1:
-            source.skipped.append((row.id, "several photos have this name"))
-        else:
-            images[row.id, matches[0] if matches else None].append(row)
-
-    taken: set[str] = set()
-    for (image, path), group in images.items():
-        if len(splits := {row.split for row in group} - {""}) > 1:
-            source.skipped.append((image, "in more than one split"))
-            continue
-        name = (
-            group[0].file if image in taken else image
-        )  # a.jpg and a.png, or one name in two folders
-        taken.add(name)
-        paragraphs = tuple(dict.fromkeys(clean(row.text) for row in group))
-        source.entries.append(Entry(name, paragraphs, path, next(iter(splits), "")))
+        readings[table.reading] += [name] * (file != root)
+        captions += found
+        source.skipped += table.skipped
+    source.layout = "; ".join(
+        reading + f" from {', '.join(names[:5])}{', …' * (len(names) > 5)}" * bool(names)
+        for reading, names in readings.items()
+    )
+    _gather(source, captions, contents, path)
     return source
 
 
-def seeded_splits(groups: Sequence[str], seed: int, share: float = 0.1) -> dict[str, str]:
-    """A split for each group, whatever their order: `share` each for val and test, at least one."""
-    order = sorted(set(groups))
-    random.Random(seed).shuffle(order)
-    held = max(1, round(share * len(order)))
-    names = ["val"] * held * (len(order) > 1) + ["test"] * held * (len(order) > 2)
-    return dict.fromkeys(order, "train") | dict(zip(order, names, strict=False))
+def _captions(
+    table: Table, file: Path, root: Path, contents: Contents, finder: Finder
+) -> Iterator[_Caption]:
+    """A split counts from a column, a list, the caption file's path or the photo's, in that order.
+
+    So Karpathy's training split keeps the photos that it takes from COCO's `val2014`.
+    """
+    name, home = file.relative_to(root), root if file == root else file.parent
+    of_table = split_in(name.stem) or split_of_folders(name.parent.parts)
+    known: dict[tuple[str, ...], tuple[list[Path], frozenset[str]]] = {}
+    for row, end in zip(table.rows, distinct_ids([row.file for row in table.rows]), strict=True):
+        if (key := (row.id, row.file, row.split)) not in known:
+            listed = contents.listed(row)
+            split = row.split or (min(listed) if len(listed) == 1 else of_table)
+            photos = finder.find(row, home, end, split)
+            written = PurePosixPath(row.file.replace("\\", "/"))
+            if len(photos) == 1:
+                split = split or finder.split_of(photos[0])
+            if not (written.is_absolute() or ":" in row.file):
+                split = split or split_of_folders(written.parent.parts)
+            known[key] = photos, frozenset([split] if split else listed)
+        yield _Caption(row, name.as_posix(), *known[key])
+
+
+def _gather(source: Source, captions: list[_Caption], contents: Contents, path: Path) -> None:
+    """One entry for each image, with all of its distinct captions."""
+    images: dict[object, list[_Caption]] = defaultdict(list)
+    for caption in captions:
+        row, photos = caption.row, caption.photos
+        if not is_word(row.text):
+            source.skipped.append((row.id, "empty caption"))
+        elif len(photos) > 1:
+            source.skipped.append((row.id, "several photos have this name"))
+        else:
+            home = PurePosixPath(caption.table).parent
+            images[photos[0] if photos else (home, row.id, row.file)].append(caption)
+    listed = {split for row, *_ in captions for split in contents.listed(row)}
+
+    taken: set[str] = set()
+    for group in images.values():
+        _check_agreement(group, path)
+        row, _, photos, _ = group[0]
+        splits = frozenset().union(*(caption.splits for caption in group))
+        if len(splits) > 1 or (not splits and "train" in listed):
+            source.skipped.append((row.id, "in more than one split" if splits else "in no split"))
+            continue
+        # a.jpg and a.png, or one name in two folders
+        names = (row.id, row.file, *map(str, photos), f"{group[0].table}: {row.file or row.id}")
+        taken.add(name := next((n for n in names if n and n not in taken), names[-1]))
+        paragraphs = tuple(dict.fromkeys(clean(caption.row.text) for caption in group))
+        photo, split = next(iter(photos), None), min(splits, default="")
+        source.entries.append(Entry(name, paragraphs, photo, split, row.file, row.url))
+
+    stems = [canonical_id(e.photo.name if e.photo else e.file or e.id) for e in source.entries]
+    source.entries = [
+        replace(entry, split=entry.split or split)
+        for entry, split in zip(source.entries, splits_of_photos(stems), strict=True)
+    ]
+
+
+def _check_agreement(group: list[_Caption], path: Path) -> None:
+    """Two files that say different things of one image may be references and predictions."""
+    if len({caption.table for caption in group}) == 1:
+        return
+    texts: dict[str, set[str]] = defaultdict(set)
+    for caption in group:
+        texts[caption.table].add(clean(caption.row.text))
+    splits = {split for caption in group for split in caption.splits}
+    for one, other in combinations(texts, 2):
+        if texts[one] != texts[other] and len(splits) < 2:
+            raise ParacapError(
+                f"{path}: holds both {one} and {other}, which describe {group[0].row.id} "
+                "differently; name the file to read"
+            )

@@ -6,26 +6,50 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from core.formats.suffixes import PHOTO_SUFFIXES
 
+_SUFFIX = "|".join(map(re.escape, sorted(PHOTO_SUFFIXES)))
+PHOTO_NAME = rf"(?i:{_SUFFIX})"  # its end
+_COCO_NAME = re.compile(r"COCO_[a-z]+\d{4}_0*(\d+)")
 
-def _tidy(value: object) -> str:
+
+def as_name(value: object) -> str:
+    """A cell or a file's name as text, without the number in Flickr's `a.jpg#2`.
+
+    Bytes of a name that are not UTF-8 count as Latin-1, which is what old archives hold.
+    """
     text = "" if value is None else str(value)
-    return unicodedata.normalize("NFC", text).strip().removeprefix("'")
+    if not text.isascii():
+        text = re.sub("[\udc80-\udcff]", lambda byte: chr(ord(byte[0]) - 0xDC00), text)
+    text = unicodedata.normalize("NFC", text).strip().removeprefix("'")
+    return re.sub(rf"({PHOTO_NAME})#\d+$", r"\1", text) if "#" in text else text
+
+
+@lru_cache(maxsize=1024)
+def _photo_path(name: str) -> PurePosixPath | None:
+    if "." not in name:
+        return None
+    path = PurePosixPath(name.replace("\\", "/"))
+    return path if path.suffix.lower() in PHOTO_SUFFIXES else None
 
 
 def photo_path(value: object) -> PurePosixPath | None:
-    path = PurePosixPath(_tidy(value).replace("\\", "/"))
-    return path if path.suffix.lower() in PHOTO_SUFFIXES else None
+    return _photo_path(as_name(value))
 
 
 def canonical_id(value: object) -> str:
     """One spelling for 123, "0123", 123.0 and "photos/123.jpg"."""
-    text = path.stem if (path := photo_path(value)) else _tidy(value)
+    text = path.stem if (path := photo_path(value)) else as_name(value)
     number = re.fullmatch(r"0*([0-9]+)(\.0+)?", text)
     return number[1] if number else text
+
+
+def coco_number(image: str) -> str:
+    """COCO's 2014 photos have their id at the end of the name; in 2017 it is the whole name."""
+    return named[1] if (named := _COCO_NAME.fullmatch(image)) else image
 
 
 def distinct_ids(values: Sequence[object]) -> list[str]:

@@ -48,6 +48,11 @@ def load_photo(source: PhotoSource, name: str | None = None) -> Photo:
     """Read a path, a file's bytes or a Pillow image. `name` is what errors call it."""
     if isinstance(source, Photo):
         return source
+    if not isinstance(source, str | os.PathLike | bytes | Image.Image):
+        hint = "; pass PIL.Image.fromarray(array), in RGB order" * hasattr(source, "__array__")
+        raise ParacapError(
+            f"a photo is a path, a file's bytes or a Pillow image, not {type(source).__name__}{hint}"
+        )
     name = name or (os.fspath(source) if isinstance(source, str | os.PathLike) else "photo")
     try:
         if isinstance(source, Image.Image):

@@ -1,4 +1,4 @@
-"""The records of a CSV or JSON table, each with its place, and with its keys in one spelling."""
+"""The cells of a CSV file and the content of a JSON file, as people and spreadsheets save them."""
 
 from __future__ import annotations
 
@@ -6,53 +6,52 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from core.formats.export import as_cell
-from core.formats.ids import canonical_id
-from core.formats.suffixes import PHOTO_SUFFIXES
+from core.formats.ids import PHOTO_NAME
 from core.formats.text import is_word
 from core.support.errors import ParacapError
 
-Records = Iterator[tuple[str, dict[str, Any]]]
-IsHeader = Callable[[set[str]], bool]
-
-_ID = rf"(\d+|\S+({'|'.join(map(re.escape, sorted(PHOTO_SUFFIXES)))}))"
+SEPARATORS = ",;\t|"
 
 
-def key_of(name: object) -> str:
+class Record(NamedTuple):
+    place: str  # for messages
+    cells: dict[str, Any]  # by the file's own column names
+    unusable: str = ""  # why, if the file itself says so
+
+
+IsHeader = Callable[[Iterable[str]], bool]
+
+
+@lru_cache(maxsize=1024)
+def key_of(name: str) -> str:
     """Without case, spaces and underscores."""
-    return re.sub(r"[\W_]", "", str(name).lower())
-
-
-def _reader(lines: Iterator[str] | list[str], separator: str, **dialect: Any) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True, **dialect)
+    return re.sub(r"[\W_]", "", name.lower())
 
 
 def _loosely_quoted(line: str, separator: str) -> list[str] | None:
     """A line whose quotes break CSV's rules, but pair up."""
-    if line.count('"') % 2:
-        return None
     gap = re.escape(separator)
-    trimmed = re.sub(rf'" +(?={gap}|\s*$)', '"', line)
-    try:
-        return list(next(_reader([trimmed], separator, escapechar="\\" if '\\"' in line else None)))
-    except csv.Error:
-        pass
-    # Either quotes stand undoubled inside a quoted cell, or a bare cell starts with a quotation.
-    cell = rf' *"((?:[^"]|"(?!{gap}))*)"(?={gap}|$)'
-    cells = re.finditer(rf"(?:^|{gap})(?:{cell}|([^{gap}]*))", trimmed.strip("\r\n"))
-    return [found[1] or found[2] or "" for found in cells]
+    cell = rf' *"((?>\\"|""(?!$)|.)*?)" *(?={gap}|$)|([^{gap}]*)'
+    cells = re.findall(rf"(?:^|{gap})(?:{cell})", line.rstrip())
+    unquoted = [re.sub(r'["\\]"', '"', quoted) or bare for quoted, bare in cells]
+    return None if line.count('"') % 2 else unquoted
 
 
 def _rows(
     lines: Sequence[str], start: int, separator: str, name: str
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row with the number of its first line."""
-    swallowed = re.compile(rf"(?i)[\r\n]{_ID}{re.escape(separator)}(?!\d)")
+    swallowed = re.compile(rf"[\r\n](\d+|\S+{PHOTO_NAME}){re.escape(separator)}(?!\d)")
     while start < len(lines):
-        reader = _reader(map(lines.__getitem__, range(start, len(lines))), separator)
+        rest = map(lines.__getitem__, range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        cells: list[str] | None
         try:
             cells, count = next(reader), reader.line_num
         except csv.Error as error:
@@ -61,7 +60,7 @@ def _rows(
             cells, count = _loosely_quoted(lines[start], separator), 1
         if cells is None or (count > 1 and any(map(swallowed.search, cells))):
             raise ParacapError(f"{name}, line {start + 1}: a quote is opened and never closed")
-        yield start + 1, cells
+        yield start + 1, list(map(_unguarded, cells))
         start += count
 
 
@@ -71,64 +70,67 @@ def _unguarded(cell: str) -> str:
     return cell[1:] if as_cell(cell[1:]) == cell else cell
 
 
-def csv_records(text: str, name: str, is_header: IsHeader) -> Records:
-    """The header is the first line that names the columns; its separator is the file's."""
-    lines = io.StringIO(text, newline="").readlines()
-    for skipped, line in enumerate(lines[:30]):
-        for separator in ",;\t|":
-            header = [key_of(cell) for cell in line.split(separator)]
-            if not is_header(set(header)):
-                continue
-            if twice := [key for key in header if key and header.count(key) > 1]:
-                raise ParacapError(f"{name}: two columns are called {twice[0]!r}")
-            width = max(index for index, key in enumerate(header) if key) + 1
-            for number, cells in _rows(lines, skipped + 1, separator, name):
-                if any(cell.strip() for cell in cells[width:]):
-                    raise ParacapError(
-                        f"{name}, line {number}: more cells than columns; quote text that holds {separator!r}"
-                    )
-                if any(map(is_word, cells)) and [key_of(cell) for cell in cells] != header:
-                    filled = zip(header, map(_unguarded, cells), strict=False)
-                    yield f"line {number}", dict.fromkeys(header, "") | dict(filled)
-            return
-    raise ParacapError(
-        f"{name}: no header with an image column (image_id, image, file_name) "
-        "and a text column (caption, paragraph, text)"
-    )
+def lines_of(text: str) -> list[str]:
+    return io.StringIO(text, newline="").readlines()
 
 
-class _Object(dict[str, Any]):
-    """A JSON object that remembers a key which stands twice."""
+class Header(NamedTuple):
+    line: int  # from 1
+    separator: str
+    names: list[str]
+
+
+def possible_headers(lines: Sequence[str]) -> Iterator[Header]:
+    """Each way in which one of the first lines has several cells."""
+    for number, line in enumerate(lines[:30], start=1):
+        for separator in SEPARATORS:
+            cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
+            if len(cells) > 1:
+                yield Header(number, separator, [cell.strip(" \ufeff") for cell in cells])
+
+
+def likely_header(lines: Sequence[str]) -> list[str]:
+    """For a refusal: the first line that has as many cells as most lines."""
+    headers = list(possible_headers(lines))
+    shapes = Counter((header.separator, len(header.names)) for header in headers)
+    likeliest = max(headers, key=lambda h: shapes[h.separator, len(h.names)], default=None)
+    return likeliest.names if likeliest else []
+
+
+def csv_records(lines: Sequence[str], header: Header, name: str) -> Iterator[Record]:
+    keys = list(map(key_of, header.names))
+    if twice := [key for key in keys if key and keys.count(key) > 1]:
+        raise ParacapError(f"{name}: two columns are called {twice[0]!r}")
+    width = max(index for index, key in enumerate(keys) if key) + 1
+    empty = dict.fromkeys(header.names[:width], "")
+    for number, cells in _rows(lines, header.line, header.separator, name):
+        if any(cells[width:]):
+            raise ParacapError(
+                f"{name}, line {number}: more cells than columns; quote text that holds {header.separator!r}"
+            )
+        if any(map(is_word, cells)) and list(map(key_of, cells)) != keys:
+            yield Record(f"line {number}", empty | dict(zip(header.names, cells, strict=False)))
+
+
+class Repeating(dict[str, Any]):
+    """A JSON object in which a key stands twice."""
 
     def __init__(self, pairs: list[tuple[str, Any]]) -> None:
         super().__init__(pairs)
         self.pairs = pairs
 
 
-def json_records(text: str, name: str, is_header: IsHeader) -> Records:
-    """NaN, which pandas writes for an empty cell, counts as null."""
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    return plain if len(plain := dict(pairs)) == len(pairs) else Repeating(pairs)
+
+
+def json_content(text: str) -> Any:
+    """One document, or a list of one for each line. NaN, which pandas writes, counts as null."""
     decoder = json.JSONDecoder(
-        strict=False, object_pairs_hook=_Object, parse_constant=lambda constant: None
+        strict=False, object_pairs_hook=_object, parse_constant=lambda constant: None
     )
     documents, at = [], 0
-    while found := re.compile(r"[^\s\ufeff]").search(text, at):  # one document, or one on each line
+    while found := re.compile(r"[^\s\ufeff]").search(text, at):
         document, at = decoder.raw_decode(text, found.start())
         documents.append(document)
-    content = documents[0] if len(documents) == 1 else documents
-    if isinstance(content, _Object) and "annotations" in content:  # COCO
-        images = {canonical_id(image.get("id")): image for image in content.get("images", ())}
-        content = [
-            images.get(canonical_id(a.get("image_id")), {}) | a for a in content["annotations"]
-        ]
-    elif isinstance(content, _Object):
-        is_record = is_header(set(map(key_of, content)))
-        content = [content] if is_record else [{"image": k, "text": v} for k, v in content.pairs]
-    for number, record in enumerate(content, start=1):
-        record = {key_of(key): value for key, value in record.items()}
-        if all(value in (None, "") for value in record.values()):
-            continue
-        if not is_header(set(record) | ({"caption"} if "error" in record else set())):
-            raise ParacapError(
-                f"{name}, record {number}: needs an image (image_id, image) and a caption"
-            )
-        yield f"record {number}", record
+    return documents[0] if len(documents) == 1 else documents

@@ -1,43 +1,33 @@
 """Captions by image from JSON, JSON lines or CSV, as people and spreadsheets save them.
 
-Data sets, references and predictions all come through `read_captions`.
+Data sets, references and predictions all come through `parse_table`.
 """
 
 from __future__ import annotations
 
 import csv
-import json
-import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from string import digits
-from typing import Any, Literal
+from typing import Any
 
 from charset_normalizer import from_bytes
 
+from core.formats.columns import Choice, Columns, Role, captions_in, split_of
 from core.formats.ids import canonical_id, distinct_ids, photo_path
-from core.formats.records import csv_records, json_records, key_of
-from core.formats.text import is_word
+from core.formats.layouts import BY_IMAGE, LAYOUTS, Document
+from core.formats.records import Record, json_content, key_of, likely_header
 from core.support import limits
-from core.support.errors import ParacapError, first_line
+from core.support.errors import ParacapError, SettingError, first_line
 
-# Column names, likeliest first, compared without case, spaces and underscores.
-_IDS = ("imageid", "imgid", "photoid")
-_FILES = ("image", "photo", "filename", "imagename", "file", "imagepath", "path", "img", "name")
-_TEXTS = ("caption", "paragraph", "text", "description", "captions", "prediction", "reference")
-_TRUE = "true 1 10 yes y x wahr vrai verdadero verdadeiro vero waar sant prawda истина".split()
-SPLITS = ("train", "val", "test")
-_SPLIT_NAMES = dict(zip(SPLITS, SPLITS, strict=True)) | {
-    "training": "train",
-    "restval": "train",
-    "valid": "val",
-    "validation": "val",
-    "dev": "val",
-    "testing": "test",
-}
-Role = Literal["caption", "prediction", "reference"]  # the name of the column to prefer
+JSON_SUFFIXES = (".json", ".jsonl", ".jsonlines", ".ndjson")
+KNOWN_COLUMNS = Columns()
+
+
+class NotCaptions(ParacapError):
+    """A file of another kind, as opposed to a broken caption file."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +37,30 @@ class Row:
     file: str = ""
     split: str = ""
     url: str = ""
+    other_id: str = ""  # from an `id` column, where the file's name gave the id
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    layout: str
+    rows: list[Row]  # one for each caption, in the file's order, empty captions too
+    skipped: list[tuple[str, str]] = field(default_factory=list)  # which image's caption, and why
+    columns: Sequence[str] = ()  # all that the file has
+    read: Sequence[str] = ()  # those that the rows come from
+    own: Columns = KNOWN_COLUMNS  # those of the user's names that the file has
+
+    @property
+    def reading(self) -> str:
+        """The layout and the columns, for people."""
+        return self.layout + f" ({', '.join(self.read)})" * (
+            bool(self.read) and self.layout != BY_IMAGE
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        reasons = Counter(reason for _, reason in self.skipped)
+        return [f"{self.name}: {n} captions are left out, {why}" for why, n in reasons.items()]
 
 
 def read_text(path: Path) -> str:
@@ -59,101 +73,123 @@ def read_text(path: Path) -> str:
 
 
 def decode(content: bytes, name: str) -> str:
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.1).best()
+    """Valid UTF-8 is UTF-8, even where another encoding reads more like a language."""
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.1)
+    match = min(matches, key=lambda one: one.encoding != "utf_8" or "\0" in str(one), default=None)
     if match is None or "\0" in str(match):
-        raise ParacapError(f"{name}: not a text file; save it as UTF-8")
+        raise NotCaptions(f"{name}: not a text file; save it as UTF-8")
     return str(match)
 
 
-def _first(record: Mapping[str, Any], names: tuple[str, ...]) -> Any:
-    return next((record[name] for name in names if record.get(name) not in (None, "")), "")
+def listed(names: Iterable[str]) -> str:
+    shown = [repr(name[:40]) for name in names if name]
+    return ", ".join(shown[:30]) + ", …" * (len(shown) > 30) or "none"
 
 
-def _is_header(names: set[str]) -> bool:
-    texts = {name.removesuffix("1") for name in names}
-    return bool(names & {*_IDS, *_FILES, "id"}) and bool(texts & set(_TEXTS))
+def _no_columns(where: str, found: Iterable[str], problem: str) -> NotCaptions:
+    return NotCaptions(
+        f"{where}: {problem} an image column (image_id, image, file_name) and a text column "
+        f"(caption, paragraph, text); its columns are {listed(found)}. "
+        "Name yours with --image-column and --text-column"
+    )
 
 
-def _text_columns(names: set[str], role: Role) -> list[str]:
-    """One file may hold predictions beside references, which must never pass for each other."""
-    other = "reference" if role == "prediction" else "prediction"
-    stems = {name.rstrip(digits) for name in names}
-    return [n for n in dict.fromkeys((role, *_TEXTS)) if n in stems and n != other] or [other]
+def _table(name: str, layout: str, records: list[Record], role: Role, own: Columns) -> Table:
+    records = [r for r in records if any(cell not in (None, "") for cell in r.cells.values())]
+    if not records:
+        raise NotCaptions(f"{name}: holds no captions")
+    names = {key_of(column): column for record in records for column in record.cells}
+    if not (choice := Choice([*names, *["caption"] * ("error" in names)], role, own)):
+        raise _no_columns(f"{name}, {records[0].place}", names.values(), "needs")
+    keyed = [{key_of(column): cell for column, cell in r.cells.items()} for r in records]
+    namings = list(map(choice.naming, keyed))
+    rows, skipped, read = [], [], dict[str, None]()
+    for record, cells, naming, image in zip(
+        records, keyed, namings, distinct_ids([naming.name for naming in namings]), strict=True
+    ):
+        where, texts = f"{name}, {record.place}", choice.text_columns(cells)
+        if record.unusable:
+            skipped.append((image or record.place, record.unusable))
+            continue
+        if not image:
+            raise ParacapError(f"{where}: no image is named")
+        if not (texts or choice.is_complete(cells)):
+            raise ParacapError(f"{where}: has no caption, only {listed(record.cells)}")
+        read |= dict.fromkeys([*naming.columns, *texts])
+        split, url = split_of(cells, where, role == "caption"), str(cells.get("url") or "")
+        first, *more = [cells[key] for key in texts] or [None]
+        rows += [
+            Row(image, caption, naming.file, split, url, canonical_id(naming.other_id))
+            for cell in (first, *filter(None, more))
+            for caption in captions_in(cell, where)
+        ]
+    used = Columns(own.image if choice.own_image else None, own.text if choice.own_text else None)
+    return Table(name, layout, rows, skipped, [*names.values()], [names[k] for k in read], used)
 
 
-def _texts(record: Mapping[str, Any], columns: list[str], role: Role) -> list[Any]:
-    """An empty cell stays empty. Columns like `caption_2` add further ones."""
-    name = next((n for n in columns if n in record or f"{n}1" in record), columns[0])
-    own = name if name in record else f"{name}1"
-    more = [
-        value
-        for key, value in record.items()
-        if role != "prediction" and value and key != own and key.rstrip(digits) == name
-    ]
-    cell = "" if record.get(own) is None else record[own]
-    return [*(cell if isinstance(cell, list) else [cell]), *more]
+def _read(name: str, role: Role, own: Columns, text: str = "", content: Any = None) -> Table:
+    document = Document(name, lambda names: bool(Choice(names, role, own)), text, content)
+    try:
+        layout = next((name for name, one in LAYOUTS.items() if one.recognises(document)), None)
+        if layout is None and content is None:
+            raise _no_columns(name, likely_header(document.lines), "no header with")
+        records = list(LAYOUTS[layout].read(document)) if layout else []
+        return _table(name, layout or "", records, role, own)
+    except csv.Error as error:
+        raise ParacapError(f"{name}: not valid CSV ({first_line(error)})") from error
+    except (AttributeError, TypeError, KeyError) as error:
+        raise NotCaptions(
+            f"{name}: expected a list of records with an image and a caption"
+        ) from error
 
 
-def _file(record: Mapping[str, Any]) -> Any:
-    """Beside an `id`, a `name` counts only if it is a photo's."""
-    is_file = record.get("id") in (None, "") or photo_path(record.get("name"))
-    return _first(record, _FILES if is_file else _FILES[:-1])
+def parse_table(
+    text: str, name: str, role: Role = "caption", columns: Columns = KNOWN_COLUMNS
+) -> Table:
+    is_named_json = name.lower().endswith(JSON_SUFFIXES)
+    if not (is_named_json or text.lstrip().startswith(("[", "{"))):
+        return _read(name, role, columns, text)
+    try:
+        content = json_content(text)
+    except (ValueError, RecursionError) as error:
+        if not is_named_json:
+            with suppress(NotCaptions):  # a title in brackets, above a header
+                return _read(name, role, columns, text)
+        refusal = ParacapError if is_named_json else NotCaptions
+        raise refusal(f"{name}: not valid JSON ({first_line(error)})") from error
+    return _read(name, role, columns, content=content)
 
 
-def _split(record: Mapping[str, Any], where: str) -> str:
-    """From a `split` column, or from true and false in `train`, `val` and `test`, as on Kaggle."""
-    if named := key_of(record.get("split") or ""):
-        if named not in _SPLIT_NAMES:
-            raise ParacapError(
-                f"{where}: the split {record['split']!r} is none of {', '.join(SPLITS)}"
-            )
-        return _SPLIT_NAMES[named]
-    marked = [split for split in SPLITS if key_of(record.get(split)) in _TRUE]
-    if len(marked) > 1:
-        raise ParacapError(f"{where}: marked as both {marked[0]} and {marked[1]}")
-    return marked[0] if marked else ""
+def read_table(path: Path, role: Role = "caption", columns: Columns = KNOWN_COLUMNS) -> Table:
+    return parse_table(read_text(path), str(path), role, columns)
 
 
 def parse_captions(text: str, name: str, role: Role = "caption") -> list[Row]:
-    """A row for each caption, in the file's order, empty captions too."""
-    is_json = text.lstrip().startswith(("[", "{")) or name.lower().endswith((".json", ".jsonl"))
-    rows = []
-    try:
-        records = list((json_records if is_json else csv_records)(text, name, _is_header))
-        columns = _text_columns({key for _, record in records for key in record}, role)
-        named = [_first(r | {"file": _file(r)}, (*_IDS, "file", "id")) for _, r in records]
-        for (place, record), value, image in zip(records, named, distinct_ids(named), strict=True):
-            where, url = f"{name}, {place}", str(record.get("url") or "")
-            if not image:
-                raise ParacapError(f"{where}: no image is named")
-            file = str(_file(record) or ("" if image == canonical_id(value) else value))
-            for caption in _texts(record, columns, role):
-                if not isinstance(caption, str):
-                    raise ParacapError(f"{where}: the caption is not text")
-                rows.append(Row(image, caption, file, _split(record, where), url))
-    except (ValueError, csv.Error, RecursionError) as error:
-        raise ParacapError(
-            f"{name}: not valid {'JSON' if is_json else 'CSV'} ({first_line(error)})"
-        ) from error
-    except (AttributeError, TypeError) as error:
-        raise ParacapError(
-            f"{name}: expected a list of records with an image and a caption"
-        ) from error
-    if not rows:
-        raise ParacapError(f"{name}: holds no captions")
-    return rows
+    return parse_table(text, name, role).rows
 
 
 def read_captions(path: Path, role: Role = "caption") -> list[Row]:
-    return parse_captions(read_text(path), str(path), role)
+    return read_table(path, role).rows
 
 
-def candidate_lines(text: str) -> list[str]:
-    """A paragraph for each line with a word, each quoted cell of a spreadsheet, or a JSON list."""
-    with suppress(ValueError, RecursionError):
-        listed = json.loads(text)
-        if isinstance(listed, list) and all(isinstance(line, str) for line in listed):
-            return list(filter(is_word, listed))
-    found = re.finditer(r'\s*(?:"((?:[^"]|"")*+)"[ \t]*(?=[\r\n]|\Z)|([^\r\n]+))', text.strip())
-    lines = [(line[2] or line[1].replace('""', '"')).strip() for line in found]
-    return list(filter(is_word, lines))
+def rows_of(texts_by_image: Mapping[Any, Any], name: str) -> list[Row]:
+    """From Python: a caption, several, or pycocoevalcap's records, by id or by file name."""
+    rows = []
+    images = distinct_ids(list(texts_by_image))
+    for image, (key, texts) in zip(images, texts_by_image.items(), strict=True):
+        is_one = isinstance(texts, str | Mapping) or not isinstance(texts, Iterable)
+        where, file = f"{name}, image {image}", str(photo_path(key) or "")
+        rows += [
+            Row(image, one, file) for one in captions_in([texts] if is_one else list(texts), where)
+        ]
+    return rows
+
+
+def check_columns(columns: Columns, tables: Sequence[Table]) -> None:
+    """A name that no file has is a mistake, though the files may be readable without it."""
+    for kind in ("image", "text"):
+        if (own := getattr(columns, kind)) and not any(getattr(t.own, kind) for t in tables):
+            found = "; ".join(f"{table.name} has {listed(table.columns)}" for table in tables)
+            raise SettingError(
+                f"--{kind}-column: no caption file has a column {own!r}; {found or 'none is read'}"
+            )

@@ -8,7 +8,9 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -79,10 +81,19 @@ def write_tensors(
         scratch.write_bytes(save(plain, {"paracap": json.dumps(stamp(kind) | dict(notes or {}))}))
 
 
+@contextmanager
+def _opened(path: Path, framework: str) -> Iterator[Any]:
+    """safetensors takes only a path that is UTF-8; any other is named by its descriptor."""
+    with path.open("rb") as file:
+        is_odd = re.search("[\udc80-\udcff]", str(path))
+        with safe_open(f"/dev/fd/{file.fileno()}" if is_odd else path, framework) as opened:
+            yield opened
+
+
 def is_whole(path: Path) -> bool:
     """Whether a safetensors file is there, and as long as its header says."""
     try:
-        with safe_open(path, "numpy"):
+        with _opened(path, "numpy"):
             return True
     except (OSError, SafetensorError):
         return False
@@ -91,7 +102,7 @@ def is_whole(path: Path) -> bool:
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """Return the tensors and the notes that `write_tensors` stored."""
     try:
-        with safe_open(path, "pt") as file:
+        with _opened(path, "pt") as file:
             notes = check_stamp(json.loads((file.metadata() or {}).get("paracap", "0")), kind, path)
             return {name: file.get_tensor(name).clone() for name in file.keys()}, notes  # noqa: SIM118
     except (OSError, SafetensorError) as error:

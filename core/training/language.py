@@ -16,7 +16,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.nn.utils.rnn import pad_sequence
 
 from core.datasets.dataset import INDEX, Dataset, Item
-from core.formats.collections import read_source, seeded_splits
+from core.formats.collections import read_source
+from core.formats.splits import seeded_splits
 from core.formats.text import is_word, model_words, sentences, stop_words
 from core.models.checkpoint import load_model
 from core.models.language import LanguageConfig, LanguageDiscriminator

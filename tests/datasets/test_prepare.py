@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 import threading
 import zipfile
 from functools import partial
@@ -12,11 +13,13 @@ from core.datasets.dataset import Dataset, text_key
 from core.datasets.download import download_stanford
 from core.datasets.prepare import prepare
 from core.formats.archive import unpack
-from core.formats.collections import read_source, seeded_splits
+from core.formats.collections import read_source
+from core.formats.photos import load_photo
+from core.formats.splits import seeded_splits
 from core.models.encoders import SiglipEncoder
 from core.support import limits
 from core.support.errors import ParacapError
-from tests.support import CPU, ball_photo, write_ball_photos, write_bottom_up
+from tests.support import CPU, ball_photo, random_features, write_ball_photos, write_bottom_up
 
 
 def write_stanford(folder, url=""):
@@ -135,6 +138,37 @@ def test_bad_features_and_copies_of_held_out_ones_are_skipped(tmp_path):
     assert dict(dataset.skipped)["9"] == "the same photo is held out"
 
 
+def test_cut_features_are_computed_again_and_scratch_files_go(tmp_path):
+    features = write_bottom_up(tmp_path, 3) / "features"
+    dataset = prepare(tmp_path, tmp_path / "out", CPU, features=features)
+    cut = next(dataset.cache().folder.iterdir())
+    whole = cut.read_bytes()
+    cut.write_bytes(whole[:-10])
+    cut.with_name(f".{'0' * 32}.part").touch()
+    with pytest.raises(ParacapError, match="damaged; run paracap prepare again"):
+        dataset.encode_photos(dataset.items, dataset.encoder, CPU)
+    prepare(tmp_path, tmp_path / "out", CPU, features=features)
+    assert (cut.read_bytes(), len(list(cut.parent.iterdir()))) == (whole, 3)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs file names that are any bytes")
+def test_odd_names_are_prepared_and_shown_harmlessly(tmp_path, paracap, monkeypatch):
+    [features] = random_features(1)
+    monkeypatch.setattr(SiglipEncoder, "encode", lambda self, image: features)
+    source = tmp_path / "caf\udce9"
+    source.mkdir()
+    ball_photo("red").save(source / "caf\udce9.jpg")
+    (source / "t.csv").write_text("Bild,Satz\ncafé.jpg,Red.\n\x1b[2J.jpg,Gone.\n", encoding="utf-8")
+    columns = ["--image-column=Bild", "--text-column=Satz"]
+    result = paracap("prepare", source, "--out", source / "out", *columns)
+    dataset = Dataset.open(source / "out")
+    [item] = dataset.items
+    assert (item.id, load_photo(item.photo).digest) == ("café", item.key)
+    assert dataset.cache()[item.key].regions.shape == features.regions.shape
+    assert "read as CSV (Bild, Satz) from t.csv" in result.out
+    assert "skipped 1, no photo: \\u001b[2J" in result.out
+
+
 def test_download_fetches_only_needed_photos_and_resumes(tmp_path):
     asked = []
 
@@ -152,6 +186,11 @@ def test_download_fetches_only_needed_photos_and_resumes(tmp_path):
         [failure] = download_stanford(tmp_path / "data", url)
         assert "2.jpg" in failure
         assert "/images/5.jpg" not in asked
+
+        (site / "images" / "2.jpg").touch()
+        [failure] = download_stanford(tmp_path / "data", url)
+        assert "answered with an empty file" in failure
+        (tmp_path / "data" / "images" / "2.jpg").touch()  # as an earlier release left it
 
         asked.clear()
         ball_photo("blue").save(site / "images" / "2.jpg")

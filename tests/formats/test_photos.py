@@ -133,6 +133,12 @@ def test_a_callers_image_is_turned_but_not_changed(tmp_path):
         assert (gap(image), gap(image), image.size) == (0, 0, (64, 96))
 
 
+@pytest.mark.parametrize(("source", "cause"), [(np.zeros((2, 2)), "fromarray"), (None, "not None")])
+def test_what_is_no_photo_is_named(source, cause):
+    with pytest.raises(ParacapError, match=cause):
+        load_photo(source)
+
+
 def test_a_trainers_mask_is_no_photo(tmp_path):
     for name in ("a.jpg", "a-masklabel.png", "b-masklabel.png"):
         (tmp_path / name).touch()

@@ -1,7 +1,9 @@
 import pytest
 
+from core.formats.candidates import candidate_lines
+from core.formats.columns import Columns
 from core.formats.ids import distinct_ids
-from core.formats.tables import candidate_lines, parse_captions, read_captions
+from core.formats.tables import check_columns, decode, parse_captions, parse_table, read_captions
 from core.support.errors import ParacapError
 
 EXPECTED = [("1", "A café, open."), ("2", "A dog.")]
@@ -78,6 +80,11 @@ def test_each_role_reads_its_own_column(content, role, texts):
     assert [row.text for row in parse_captions(content, "a", role)] == texts
 
 
+def test_valid_utf_8_is_never_taken_for_another_encoding():
+    text = "file_name,caption_0,caption_1,caption_2\r\n1.jpg,A 猫 here,A 猫 猫 猫 here\r\n"
+    assert decode(text.encode(), "a") == text
+
+
 def test_files_of_one_name_stay_apart():
     named = ["x/2019/a.jpg", "x\\2020\\a.jpg", "b.jpg", "b.png", "p/01.jpg", "1.JPG", 1]
     assert distinct_ids(named) == ["2019/a.jpg", "2020/a.jpg", "b.jpg", "b.png", "1", "1", "1"]
@@ -128,3 +135,88 @@ def test_candidates_survive_a_spreadsheet():
 )
 def test_a_candidate_may_span_lines_in_a_cell_or_a_json_list(content):
     assert candidate_lines(content) == ["A dog.\nIt runs.", '"A" cat.']
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '[{"image_id": 1, "caption": "A dog."}, {"image_id": 1, "caption": "A cat."}]',
+        '{"id": 0, "text": "A dog."}\n{"id": 1, "text": "A cat."}',
+        '{"image": "a.jpg", "captions": ["A dog.", "A cat."]}',
+        '{"candidates": ["A dog.", "A cat."]}',
+        "image,caption\na.jpg,A dog.\na.jpg,A cat.\n",
+        "Caption\nA dog.\nA cat.\n",
+    ],
+)
+def test_candidates_may_be_records(content):
+    assert candidate_lines(content) == ["A dog.", "A cat."]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('[{"image": "a.jpg", "text": "A."}, {"image": "b.jpg", "text": "B."}]', "2 images"),
+        ('[{"mine": "A dog."}]', "its columns are 'mine'"),
+        ('[{"caption": "A dog."', "not valid JSON"),
+        ('["A dog.", 3]', "not text"),
+    ],
+)
+def test_json_is_never_read_as_prose(content, cause):
+    with pytest.raises(ParacapError, match=cause):
+        candidate_lines(content)
+    assert candidate_lines('[{"mine": "A dog."}]', column="mine") == ["A dog."]
+
+
+@pytest.mark.parametrize(
+    ("cell", "texts"),
+    [
+        ("['A dog, wet.', \"It's big.\"]", ["A dog, wet.", "It's big."]),
+        ("['A dog.'\n 'A cat.' 'A cow.']", ["A dog.", "A cat.", "A cow."]),
+        ('["\\ud83d\\udc15 a\\/b", "A cat."]', ["🐕 a/b", "A cat."]),
+        ("('A dog.', 'A cat.')", ["A dog.", "A cat."]),
+        ("[{'raw': 'A dog.', 'sentid': 1}]", ["A dog."]),
+        ("[]", [""]),
+        ("[blurred] A dog [brown]", ["[blurred] A dog [brown]"]),
+        ("(1, 2)", ["(1, 2)"]),
+    ],
+)
+def test_a_list_in_one_cell_is_several_captions(cell, texts):
+    quoted = cell.replace('"', '""')
+    assert [row.text for row in parse_captions(f'image,caption\n1,"{quoted}"', "a")] == texts
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"image/key": "a", "IIW": "Mine.", "IIW-P5B": "Other.", "IIW2": "More."}\n{}',
+        'My title\nimage/key;"IIW";IIW-P5B\na;Mine.;Other.\n',
+    ],
+)
+def test_own_columns_are_read_and_a_refusal_lists_the_columns(content):
+    table = parse_table(content, "t", columns=Columns("image/key", "IIW"))
+    assert [(row.id, row.text) for row in table.rows] == [("a", "Mine.")]
+    assert table.reading.endswith("(image/key, IIW)")
+    with pytest.raises(ParacapError, match=r"'image/key', 'IIW', 'IIW-P5B'.*--text-column"):
+        parse_table(content, "t")
+
+
+def test_an_own_column_counts_where_it_is_and_must_be_somewhere():
+    own = Columns(text="mine")
+    plain = parse_table(CSV, "plain", columns=own)
+    both = parse_table("image,caption,mine\n1,No.,Yes.", "both", columns=own)
+    assert (plain.rows[1].text, both.rows[0].text) == ("A dog.", "Yes.")
+    check_columns(own, [plain, both])
+    with pytest.raises(ParacapError, match="column 'mine'; plain has 'image_id', 'caption'"):
+        check_columns(own, [plain])
+
+
+def test_the_stanford_file_gives_an_images_first_paragraph():
+    content = '[{"image_id": 1, "paragraph": "First."}, {"image_id": 1, "paragraph": "Again."}]'
+    table = parse_table(content, "data/paragraphs_v1.json")
+    assert ([row.text for row in table.rows], len(table.skipped)) == (["First."], 1)
+    assert len(parse_captions(content, "mine.json")) == 2
+
+
+def test_flickr30ks_quotes_are_characters_and_one_bar_is_missing():
+    content = 'image_name| comment_number| comment\n1.jpg| 0| " Stop , it says\n2.jpg| 4   A dog .'
+    assert [row.text for row in parse_captions(content, "a")] == ['" Stop , it says', "A dog ."]

@@ -13,9 +13,10 @@ import streamlit as st
 from core.datasets.dataset import INDEX, Dataset, Item
 from core.datasets.subjects import PhotoSubject, StoredSubject, Subject
 from core.evaluation.evaluate import References, as_references
+from core.formats.columns import Role
 from core.formats.ids import canonical_id
 from core.formats.photos import load_photo, photos_in
-from core.formats.tables import Role, Row, decode, parse_captions
+from core.formats.tables import Row, decode, parse_captions
 from core.kernels.devices import pick_device
 from core.support.errors import ParacapError
 from core.support.progress import Progress, tracked

@@ -9,7 +9,7 @@ from typing import Any
 
 import streamlit as st
 
-from core.formats.tables import candidate_lines
+from core.formats.candidates import candidate_lines
 from core.formats.text import sentences, words
 from core.kernels.devices import pick_device
 from core.models.checkpoint import revision_of
