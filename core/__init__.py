@@ -22,6 +22,7 @@ from core.support.errors import ParacapError, ParacapWarning
 from core.support.plugins import load_plugin
 
 if TYPE_CHECKING:
+    from core.decoding.processors import TrigramPenalty
     from core.evaluation.evaluate import evaluate
     from core.pipeline import Caption, Pipeline, select
 
@@ -32,6 +33,7 @@ __all__ = [
     "ParacapWarning",
     "Pipeline",
     "Settings",
+    "TrigramPenalty",
     "evaluate",
     "load_plugin",
     "register_selector",
@@ -43,6 +45,7 @@ __all__ = [
 _LAZY = {
     "Caption": "core.pipeline",
     "Pipeline": "core.pipeline",
+    "TrigramPenalty": "core.decoding.processors",
     "evaluate": "core.evaluation.evaluate",
     "select": "core.pipeline",
 }

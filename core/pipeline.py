@@ -225,12 +225,24 @@ class Pipeline:
     def batched(
         self, subjects: Sequence[Subject], settings: Settings, progress: Progress = silent
     ) -> Iterator[tuple[Subject, list[str]]]:
-        """Each subject with its candidates' text. Several photos share a search, which is faster."""
-        request = Request.of(settings)
+        """Each subject with its candidates' text. Several photos share a search, which is faster.
+
+        A failure stops no other photo: it is raised after the last, with their number.
+        """
+        request, failures = Request.of(settings), []
         for batch in batches(subjects, self.source.batch_size(request), "Captioning", progress):
-            written = self._writer.write(batch, [request])
+            try:
+                written = self._writer.write(batch, [request])
+            except SettingError:
+                raise
+            except ParacapError as error:
+                failures += [error] * len(batch)
+                continue
             for subject in batch:
                 yield subject, [paragraph.text for paragraph in written[subject.digest, request]]
+        if failures:
+            count = f" ({len(failures)} of {len(subjects)} photos have no caption)"
+            raise ParacapError(f"{failures[0]}{count * (len(subjects) > 1)}") from failures[0]
 
     def run_many(
         self, subjects: Sequence[Subject], settings: Settings, progress: Progress = silent

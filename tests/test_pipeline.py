@@ -3,17 +3,21 @@ import math
 import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
+import torch
 from PIL import Image
 
-from core import ParacapError, Pipeline, Settings, evaluate, select
+from core import Caption, ParacapError, Pipeline, Settings, evaluate, select
 from core.datasets.subjects import PhotoSubject
+from core.decoding.paragraph import Paragraph
 from core.formats.photos import load_photo
 from core.formats.text import repeated_trigrams, words
 from core.kernels.linear import has_half_kernels
 from core.models.encoders import SiglipEncoder
 from core.models.language import LanguageDiscriminator
+from core.selection.results import ScoredSentence
 from core.settings import METHODS, resolve
 from core.sources import checkpoint
 from core.support.errors import SettingError
@@ -161,3 +165,13 @@ def test_a_call_wins_over_a_methods_defaults_which_win_over_the_models():
         method="consensus", alpha=3, mml=5, relatedness=1
     )
     assert resolve(defaults, {"method": "select"}) == Settings(alpha=1, mml=4)
+
+
+def test_a_repeated_sentence_shows_its_own_words():
+    pieces = tuple(" A| dog|.| A| dog|.".split("|"))
+    trace = SimpleNamespace(attention=torch.eye(6), margins=[0.0] * 6)
+    written = Paragraph("A dog. A dog.", trace, pieces, (None,) * 6)
+    parts = tuple(ScoredSentence(0, position, "A dog.") for position in (1, 0))
+    caption = Caption("A dog. A dog.", Settings(), candidates=(written,), parts=parts)
+    assert [word.attention.index(1) for word in caption.words] == [3, 4, 0, 1]
+    assert [word["start"] for word in caption.record()["words"]] == [0, 2, 7, 9]

@@ -20,7 +20,7 @@ def pipeline_of(args: Namespace) -> tuple[Pipeline, Settings]:
     pipeline = Pipeline(args.model or DEFAULT_MODEL, args.device, args.base_url)
     settings = pipeline.settings(**given(args))
     unheeded = pipeline.unheeded(settings, given(args))
-    if settings.alpha and "alpha" not in pipeline.reads:  # it is on by default, so it is expected
+    if settings.alpha and pipeline.name.startswith("openai:"):  # people expect it of any model
         unheeded += pipeline.unheeded(settings, {"alpha": settings.alpha})
     named = [pipeline.name, *settings.as_dict().values()]
     if args.base_url and not any(str(name).startswith("openai:") for name in named):

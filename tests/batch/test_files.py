@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from core import Pipeline, register_source
+from core import ParacapError, Pipeline, register_source
 from core.batch.files import caption_files
+from core.datasets.subjects import PhotoSubject
 from core.formats.photos import load_photo
 from core.sources import writer
 from tests.support import ball_photo
@@ -68,6 +69,15 @@ def test_a_failed_photo_stops_no_other_and_alone_is_asked_for_again(server, file
     assert [r["caption"] for r in server.records(files)] == [f"It is {n}0 wide." for n in (1, 2, 3)]
     assert server.asked == [10, 20, 30, 20]
     assert not list(home.rglob("*.jsonl"))
+
+
+def test_a_data_sets_failure_is_raised_after_the_other_photos(server, files):
+    server.down, pipeline, done = {10}, Pipeline("server", "cpu"), []
+    subjects = [PhotoSubject.of(load_photo(path), pipeline.device) for _, path in files]
+    with pytest.raises(ParacapError, match=r"10\.png.*1 of 3 photos"):
+        for _, texts in pipeline.batched(subjects, pipeline.settings()):
+            done += texts
+    assert done == ["It is 20 wide.", "It is 30 wide."]
 
 
 def test_other_settings_never_get_a_stopped_runs_records(server, files):
