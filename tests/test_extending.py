@@ -112,6 +112,11 @@ def test_a_bad_file_of_settings_is_a_wrong_call(paracap, text):
     assert (result.code, result.err[:17]) == (2, "paracap: s.json: ")
 
 
+def test_select_reads_a_named_column(paracap):
+    Path("c.csv").write_text("note,said\nFrom May.,A dog runs in a park.\n")
+    assert paracap("select", "c.csv", "--text-column=said").out == "A dog runs in a park.\n"
+
+
 def test_the_command_warns_once_of_each_option_without_effect(paracap):
     result = paracap(*SHAPE[:2], *SHAPE[1:], "--words=62", "--alpha=1", "--base-url=unused")
     assert (result.code, len(result.out.splitlines())) == (0, 2)

@@ -231,6 +231,7 @@ def _caption(parser: argparse.ArgumentParser) -> None:
 def _select(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, help="one candidate paragraph on each line; - for standard input")
+    add("--text-column", metavar="NAME", help="the candidates' column, in a CSV or JSON file")
     add("--photo", type=Path, help="the photo, for RS")
     add("--format", choices=("text", "json"), default="text")
     _add_captioning(parser, "The defaults are the paper's.", writes=False)

@@ -14,11 +14,11 @@ from core.support.errors import ParacapError
 
 def run(args: Namespace) -> int:
     piped = str(args.file) == "-"
-    lines = candidate_lines(
-        decode(sys.stdin.buffer.read(), "standard input") if piped else read_text(args.file)
-    )
+    name = "standard input" if piped else str(args.file)
+    text = decode(sys.stdin.buffer.read(), name) if piped else read_text(args.file)
+    lines = candidate_lines(text, name, args.text_column)
     if not lines:
-        raise ParacapError(f"{args.file}: holds no candidates; write one paragraph on each line")
+        raise ParacapError(f"{name}: holds no candidates; write one paragraph on each line")
     caption = select(lines, args.photo, args.device, args.base_url, **given(args))
     show(
         json.dumps(caption.record(), indent=1, ensure_ascii=False)
