@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from core.kernels.devices import exclusive
-from core.support.errors import ParacapError, first_line
+from core.support.errors import ParacapError, ParacapWarning, first_line
 
 SIGLIP = "google/siglip2-base-patch16-224"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -80,6 +80,7 @@ def _compare_revisions(name: str) -> None:
             warnings.warn(
                 f"{checkpoint} was trained on {name} at revision {revision[:10]}, but "
                 f"{_located[name][:10]} is loaded; its results may differ",
+                ParacapWarning,
                 stacklevel=2,
             )
 

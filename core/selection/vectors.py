@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from core.models import hub
 from core.models.word_encoder import load_word_encoder
-from core.support.errors import ParacapError, first_line
+from core.support.errors import ParacapError, ParacapWarning, first_line
 
 # The length of the default vectors, which gives the paper's thresholds their meaning: on the
 # candidates of its Fig. 5, 2.25 keeps most sentences and 4.0 few.
@@ -102,7 +102,11 @@ def file_vectors(path: Path) -> WordVectors:
             coverage = f"{path}: knows {len(found)} of the candidates' {len(words)} words"
             if not found:
                 raise ParacapError(f"{coverage} ({unknown}), so it cannot measure their distances")
-            warnings.warn(f"{coverage}; distances leave out the others ({unknown})", stacklevel=2)
+            warnings.warn(
+                f"{coverage}; distances leave out the others ({unknown})",
+                ParacapWarning,
+                stacklevel=2,
+            )
         return found
 
     return look_up
