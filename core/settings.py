@@ -154,7 +154,7 @@ class Settings(Options):
 
     words: int = option(
         62,
-        "Length that consensus aims for.",
+        "The most words that checked writes, and the length that consensus aims for.",
         1,
         1000,
         stage=SELECTOR,
@@ -253,6 +253,12 @@ class Settings(Options):
         metavar="NAME=N",
         slider=(0.0, 3.0, 0.25),
         http=True,
+    )
+    checker: str = option(
+        "truth",
+        "The truth check: a name or a folder, or hf:NAME or openai:NAME to ask a model yes or no.",
+        stage=SELECTOR,
+        metavar="NAME",
     )
 
     def __post_init__(self) -> None:

@@ -21,6 +21,8 @@ _TASK_HELP = {
     "xe": "a captioner, with cross-entropy",
     "scst": "a captioner further, self-critically on CIDEr-D",
     "language": "the language discriminator behind LS",
+    "truth": "the truth check, on sentences that were labelled true or false",
+    "feedback": "a vision-language captioner, on labels and corrections of its own sentences",
     "relatedness": "the scorer behind RS",
 }
 
@@ -232,7 +234,7 @@ def _select(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, help="one candidate paragraph on each line; - for standard input")
     add("--text-column", metavar="NAME", help="the candidates' column, in a CSV or JSON file")
-    add("--photo", type=Path, help="the photo, for RS")
+    add("--photo", type=Path, help="the photo, for truth and RS")
     add("--format", choices=("text", "json"), default="text")
     _add_captioning(parser, "The defaults are the paper's.", writes=False)
 
@@ -288,7 +290,7 @@ def _prepare(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="bottom-up features, <id>.npz, in place of photos",
     )
-    add("--encoder", help="siglip:MODEL or vlm:MODEL (default: SigLIP 2 base)")
+    add("--encoder", help="siglip:MODEL, vlm:MODEL or vlm-rounded:MODEL (default: SigLIP 2 base)")
     add(
         "--download",
         action="store_true",

@@ -15,6 +15,7 @@ from core.models.base import Model
 from core.models.catalogue import CAPTIONERS, CONFIG, checked_defaults, find_model
 from core.models.language import LanguageConfig, LanguageDiscriminator
 from core.models.relatedness import RelatednessConfig, RelatednessScorer
+from core.models.truth import TruthCheck, TruthConfig
 from core.models.updown import UpDown, UpDownConfig
 from core.models.vlm import Vlm, VlmConfig
 from core.support.errors import ParacapError, first_line
@@ -31,6 +32,7 @@ M = TypeVar("M", bound=Model)
 WEIGHTS = "model.safetensors"
 _KINDS: dict[str, tuple[type[Model], Any]] = {
     UpDown.kind: (UpDown, UpDownConfig),
+    TruthCheck.kind: (TruthCheck, TruthConfig),
     Vlm.kind: (Vlm, VlmConfig),
     LanguageDiscriminator.kind: (LanguageDiscriminator, LanguageConfig),
     RelatednessScorer.kind: (RelatednessScorer, RelatednessConfig),

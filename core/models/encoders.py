@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any, Protocol
 
@@ -11,8 +11,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from core.kernels.bfloat16 import has_bfloat16
 from core.models import hub
 from core.models.features import Features
+from core.models.tower import RoundedTower
 from core.support.errors import ParacapError
 
 DEFAULT_ENCODER = f"siglip:{hub.SIGLIP}"
@@ -80,22 +82,30 @@ class SiglipEncoder:
 
 
 class VlmEncoder:
-    """The frozen vision tower and connector of a SmolVLM-family model, on a single tile."""
+    """The frozen vision tower and connector of a SmolVLM-family model, on a single tile.
 
-    def __init__(self, model: str, device: torch.device) -> None:
-        self.name = f"vlm:{model}"
-        self._model, self._device = model, device
+    As `vlm-rounded:`, it computes in bfloat16 on the processors that have it.
+    """
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        self.name, self._device = name, device
 
     @cached_property
-    def _tower(self) -> tuple[Any, Any]:
-        model = hub.load_model("AutoModelForImageTextToText", self._model, self._device).model
-        return model.vision_model, model.connector
+    def _tower(self) -> tuple[Callable[[Tensor], Tensor], Any, int]:
+        """From pixels to patches; the connector; and the tile's side."""
+        kind, _, base = self.name.partition(":")
+        model = hub.load_model("AutoModelForImageTextToText", base, self._device).model
+        vision, side = model.vision_model, model.vision_model.config.image_size
+        if kind == "vlm-rounded" and has_bfloat16(self._device):
+            return RoundedTower(vision), model.connector, side
+        return lambda pixels: vision(pixel_values=pixels).last_hidden_state, model.connector, side
 
     @torch.no_grad()
     def encode(self, image: Image.Image) -> Features:
-        vision, connector = self._tower
-        pixels = _pixels(image, vision.config.image_size, Image.Resampling.LANCZOS)
-        tokens = connector(vision(pixel_values=pixels.to(self._device)).last_hidden_state)[0]
+        patches, connector, side = self._tower
+        tokens = connector(
+            patches(_pixels(image, side, Image.Resampling.LANCZOS).to(self._device))
+        )[0]
         return Features.of(self.name, tokens.mean(0), tokens)
 
 
@@ -109,11 +119,11 @@ def load_siglip(name: str, device: torch.device) -> SiglipEncoder:
 
 @cache
 def load_encoder(name: str, device: torch.device) -> Encoder:
-    kind, _, model = name.partition(":")
+    kind = name.partition(":")[0]
     if kind == "siglip":
         return load_siglip(name, device)
-    if kind == "vlm":
-        return VlmEncoder(model, device)
+    if kind in ("vlm", "vlm-rounded"):
+        return VlmEncoder(name, device)
     if name == BOTTOM_UP:
         raise ParacapError(
             "bottom-up features cannot be computed from a photo; "

@@ -112,6 +112,10 @@ def load_model(
         return model.to(device).eval().requires_grad_(False)
 
 
+def load_config(name: str) -> Any:
+    return _load("AutoConfig", name)
+
+
 def load_tokenizer(name: str) -> Any:
     tokenizer = _load("AutoTokenizer", name)
     for copy in ("_vocab", "_merges"):  # read only to build the backend; 200 MB for SigLIP 2

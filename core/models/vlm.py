@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from core.formats.text import clean
+from core.kernels.bfloat16 import has_bfloat16, rounded
 from core.kernels.linear import Layout, halved, prepared
 from core.models import hub
 from core.models.base import Captioner
@@ -35,10 +36,11 @@ class VlmConfig:
     prompt: str = "Describe this image in one paragraph."
     rank: int = 8
     dropout: float = 0.0
+    rounded: bool = False  # computes in bfloat16 on the processors that have it
 
     @property
     def encoder(self) -> str:
-        return f"vlm:{self.base}"
+        return f"{'vlm-rounded' if self.rounded else 'vlm'}:{self.base}"
 
 
 class Vlm(Captioner):
@@ -126,12 +128,19 @@ class Vlm(Captioner):
 
     def freeze(self) -> Self:
         super().freeze()
-        self._frozen = self._decoder(halved)
+        self._frozen = self._decoder(rounded if self.config.rounded else halved)
         # The decoder has its own copy of these, and a frozen model never calls `score`.
-        for name, weight in self.named_parameters():
-            if ".base_layer." in name or (weight is self.head.weight and name.startswith("head")):
-                weight.data = weight.new_empty(0)
+        for weight in self._base_matrices():
+            weight.data = weight.new_empty(0)
         return self
+
+    def _base_matrices(self) -> list[nn.Parameter]:
+        """The frozen linear layers' weights, without a head that is also the embedding."""
+        return [
+            weight
+            for name, weight in self.named_parameters()
+            if ".base_layer." in name or (weight is self.head.weight and name.startswith("head"))
+        ]
 
     def start(self, features: Sequence[Features]) -> LlamaState:
         decoder = self._frozen or self._decoder(prepared)
@@ -149,3 +158,29 @@ class Vlm(Captioner):
         return nn.functional.linear(
             hidden[:, len(self.prompt) :][inputs >= 0], self.head.weight, self.banned
         )
+
+    def score_together(self, photo: Features, sequences: Sequence[Sequence[int]]) -> Tensor:
+        """As `score`, for sequences about one photo, whose prompt is then read only once."""
+        start, rows = len(self.prompt), [[self.first, *sequence[:-1]] for sequence in sequences]
+        tokens = torch.tensor([token for row in rows for token in row], device=self.device)
+        embedded = torch.cat([self._embed_prompt([photo])[0], self.language.embed_tokens(tokens)])
+        seen = torch.block_diag(
+            *(torch.ones(size, size) for size in (start, *map(len, rows)))
+        ).bool()
+        seen[:, :start] = True
+        seen = seen.tril().to(self.device)
+        halve = self.config.rounded and has_bfloat16(self.device)
+        with torch.autocast("cpu", torch.bfloat16, enabled=halve):
+            hidden = self.language(
+                inputs_embeds=embedded[None],
+                attention_mask=torch.where(seen, 0.0, -torch.inf)[None, None],
+                position_ids=(seen.sum(1) - 1)[None],
+                use_cache=False,
+            ).last_hidden_state
+            return nn.functional.linear(hidden[0, start:], self.head.weight, self.banned)
+
+    def round_base(self) -> None:
+        """For `score_together` alone: spare autocast a copy of each frozen weight at each step."""
+        if self.config.rounded and has_bfloat16(self.device):
+            for weight in self._base_matrices():
+                weight.data = weight.data.bfloat16()

@@ -3,4 +3,4 @@
 Importing a module here registers what it declares. They load no torch, so `--help` can list them.
 """
 
-from core.selection import consensus, paper  # noqa: F401
+from core.selection import checked, consensus, paper  # noqa: F401

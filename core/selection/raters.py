@@ -1,4 +1,4 @@
-"""The models behind LS and RS, loaded once for each revision."""
+"""The models behind LS, RS and truth, loaded once for each revision."""
 
 from __future__ import annotations
 
@@ -14,7 +14,11 @@ from core.models.base import Model
 from core.models.checkpoint import Revision, load_model, revision_of
 from core.models.language import LanguageDiscriminator
 from core.models.relatedness import RelatednessScorer
+from core.models.truth import TruthCheck
+from core.selection.terms import Context, Rating
+from core.selection.truth import is_outside
 from core.settings import Settings
+from core.sources.writer import load_writer
 
 _loading = threading.Lock()
 
@@ -40,3 +44,13 @@ def relatedness_scores(
     encoder = scorer.config.encoder
     photo = subject.features(encoder)
     return [scorer.rate(photo, subject.text_vector(text, encoder)[None])[0] for text in texts]
+
+
+def truth_ratings(texts: Sequence[str], context: Context) -> list[Rating]:
+    subject, name = context.subject, context.settings.checker
+    assert subject
+    if is_outside(name):
+        source: Any = load_writer(name, context.device, context.base_url).source
+        return [Rating(truth) for truth in source.yes_probabilities(subject.image(), texts)]
+    check = _loaded(name, TruthCheck, context.device)
+    return [Rating(*rating) for rating in check.rate(subject.features(check.config.encoder), texts)]

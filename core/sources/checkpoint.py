@@ -32,6 +32,7 @@ _ROWS = 48  # paragraphs that are written together when there are many photos
 _USUAL = {
     "base": (hub.SMOLVLM,),
     "prompt": (DEFAULT_PROMPT,),
+    "rounded": (False,),
     "encoder": (DEFAULT_ENCODER, BOTTOM_UP),
 }
 

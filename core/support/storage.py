@@ -23,7 +23,16 @@ from core.support.scratch import replacing
 if TYPE_CHECKING:
     from torch import Tensor
 
-VERSIONS = {"checkpoint": 1, "dataset": 1, "features": 1, "run": 1, "report": 1, "journal": 1}
+VERSIONS = {
+    "checkpoint": 1,
+    "dataset": 1,
+    "features": 1,
+    "run": 1,
+    "report": 1,
+    "journal": 1,
+    "labels": 1,
+    "reading": 1,
+}
 HOME_VARIABLE = "PARACAP_HOME"
 
 

@@ -20,7 +20,12 @@ from core.training.settings import (
 
 Plan = dict[str, Any]
 
-_PATHS = ("base", "word_model", "more_text")
+_PATHS = ("base", "word_model", "more_text", "labels")
+_STARTS = {
+    "xe": CAPTIONERS,
+    "scst": CAPTIONERS,
+    "feedback": ("vlm",),
+}  # other tasks: their own kind
 
 
 def architecture_of(name: str) -> str:
@@ -44,7 +49,7 @@ def new_plan(
         raise SettingError("a new run needs --data, a prepared data set")
     if task == "scst" and not init:
         raise SettingError("scst needs --init, a captioner that was trained with xe")
-    if init and kind_of(init) not in (CAPTIONERS if task in ("xe", "scst") else (task,)):
+    if init and kind_of(init) not in _STARTS.get(task, (task,)):
         raise SettingError(f"{init}: train {task} cannot start from a {kind_of(init)} model")
     if init and (fixed := given.keys() & FIXED_BY_CHECKPOINT):
         raise SettingError(f"{min(fixed)} is fixed by the checkpoint that --init names")

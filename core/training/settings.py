@@ -137,11 +137,41 @@ class RelatednessSettings(LoopSettings):
     sentences: int = option(4, "Sentences taken from each photo's paragraph.", 1, 100)
 
 
+@dataclass(frozen=True)
+class LabelledSettings(LoopSettings):
+    labels: str = option("", "Sentences labelled true or false of the photos: a JSON-lines file.")
+    drawings: int = option(0, "Add this many drawn signs, charts and the like.", 0, 10**6)
+    base: str = option(
+        "HuggingFaceTB/SmolVLM-500M-Instruct", "The SmolVLM-family model: hub name or folder."
+    )
+    validation_images: int = option(500, "Validate on at most this many images.", 1, 10**6)
+
+
+@dataclass(frozen=True)
+class FeedbackSettings(LabelledSettings):
+    rank: int = option(8, "Rank of the LoRA adapter.", 1, 256)
+    paragraphs: int = option(3, "Paragraphs that are learnt for a photo in each epoch.", 1, 16)
+    own: int = option(1, "How many of them are made of true and corrected sentences.", 0, 16)
+    preference: float = option(1.0, "Weight of preferring a correction to its mistake.", 0, 100)
+
+
+@dataclass(frozen=True)
+class TruthSettings(LabelledSettings):
+    width: int = option(32, "Width of the network over the frozen model's states.", 1, 4096)
+    dropout: float = option(0.2, "Dropout of a new model.", 0, 0.95)
+    words: float = option(
+        0.3, "Weight of the loss on wrong words, beside that on sentences.", 0, 100
+    )
+    corrections: bool = option(False, "Also learn each correction, as a true sentence.")
+
+
 TASKS: dict[str, type[LoopSettings]] = {
     "xe": XeSettings,
     "scst": ScstSettings,
     "language": LanguageSettings,
     "relatedness": RelatednessSettings,
+    "feedback": FeedbackSettings,
+    "truth": TruthSettings,
 }
 
 _LINEAR = {"schedule": "linear"}
@@ -175,6 +205,20 @@ _ENGLISH = _LINEAR | {
     "leniency": 0.7,
     "drawings": 110,
     "save_every": 1000,
+}
+_TRUTH = _LINEAR | {
+    "epochs": 4,
+    "batch_size": 4,
+    "learning_rate": 3e-4,
+    "weight_decay": 1.0,
+    "clip": 1.0,
+}
+_FEEDBACK = _LINEAR | {
+    "epochs": 1,
+    "batch_size": 1,
+    "learning_rate": 4e-4,
+    "clip": 1.0,
+    "save_every": 20,
 }
 _QUICK_VLM = {"epochs": 1, "validation_images": 4}
 
@@ -241,6 +285,8 @@ _PRESET_VALUES: dict[tuple[str, str], dict[str, dict[str, Any]]] = {
         "paper": _ENGLISH,
         "quick": {"epochs": 3, "batch_size": 32, "learning_rate": 5e-3, "width": 64},
     },
+    ("truth", ""): {"small": _TRUTH, "paper": _TRUTH, "quick": _TRUTH | {"validation_images": 16}},
+    ("feedback", ""): {"small": _FEEDBACK, "paper": _FEEDBACK, "quick": _FEEDBACK | _QUICK_VLM},
     ("relatedness", ""): {
         "small": _RELATEDNESS,
         "paper": _RELATEDNESS,

@@ -22,6 +22,7 @@ from core.support.progress import Progress, silent
 from core.support.storage import write_document
 from core.training import settings as kinds
 from core.training.corpus import Corpus
+from core.training.feedback import feedback
 from core.training.language import discrimination, read_texts
 from core.training.loop import Listener, Trainer
 from core.training.objective import Objective
@@ -33,6 +34,7 @@ from core.training.settings import (
     TASKS,
     LoopSettings,
 )
+from core.training.truth import verification
 from core.training.workers import join_workers
 from core.training.xe import CrossEntropy, new_updown
 
@@ -104,6 +106,10 @@ def _objective(
     objective: Objective
     if isinstance(settings, kinds.LanguageSettings):
         objective = discrimination(settings, dataset, init, device)
+    elif isinstance(settings, kinds.FeedbackSettings):
+        objective = feedback(settings, dataset, init, device, progress)
+    elif isinstance(settings, kinds.TruthSettings):
+        objective = verification(settings, dataset, init, device, progress)
     elif isinstance(settings, kinds.RelatednessSettings):
         scorer = (
             load_model(init, RelatednessScorer, device) if init else new_scorer(dataset).to(device)

@@ -1,0 +1,43 @@
+"""The term `truth`: the probability that a sentence is true of its photo."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+
+from core.selection.terms import Context, Rating, Term, add_term
+from core.settings import Settings
+
+DOUBTFUL_TRUTH = 0.5  # under this, a sentence is marked as doubtful
+
+
+def is_outside(checker: str) -> bool:
+    """Whether the name is of a model that is simply asked yes or no."""
+    return checker.startswith(("hf:", "openai:"))
+
+
+def _rate(texts: Sequence[str], context: Context) -> Sequence[Rating]:
+    from core.selection.raters import truth_ratings  # loads torch
+
+    return truth_ratings(texts, context)
+
+
+def _version(settings: Settings) -> Hashable:
+    from core.models.checkpoint import revision_of
+
+    return None if is_outside(settings.checker) else revision_of(settings.checker, ["truth"])
+
+
+add_term(
+    Term(
+        "truth",
+        "Truth",
+        "The probability that it is true of the photo.",
+        "it is likelier false",
+        high=1,
+        cost="costly",
+        settings=("checker",),
+        rate=_rate,
+        version=_version,
+        needs_photo=True,
+    )
+)
