@@ -24,6 +24,7 @@ from core.support.plugins import load_plugin
 if TYPE_CHECKING:
     from core.decoding.processors import TrigramPenalty
     from core.evaluation.evaluate import evaluate
+    from core.evaluation.metrics import register_metric
     from core.pipeline import Caption, Pipeline, select
 
 __version__ = "0.1.0"
@@ -36,6 +37,7 @@ __all__ = [
     "TrigramPenalty",
     "evaluate",
     "load_plugin",
+    "register_metric",
     "register_selector",
     "register_source",
     "register_term",
@@ -47,6 +49,7 @@ _LAZY = {
     "Pipeline": "core.pipeline",
     "TrigramPenalty": "core.decoding.processors",
     "evaluate": "core.evaluation.evaluate",
+    "register_metric": "core.evaluation.metrics",
     "select": "core.pipeline",
 }
 

@@ -6,7 +6,8 @@ from hypothesis import HealthCheck, settings
 
 from core.cli import main
 from core.datasets.prepare import prepare
-from core.evaluation.metrics import Scorer
+from core.evaluation.metrics import METRICS
+from core.evaluation.scorer import Scorer
 from core.models import hub
 from core.selection.terms import TERMS
 from core.settings import SELECTORS
@@ -90,7 +91,7 @@ def tiny_vlm(tmp_path_factory):
 @pytest.fixture
 def registries():
     """Whatever the test registers is gone after it."""
-    before = [(registry, set(registry)) for registry in (SELECTORS, SOURCES, TERMS)]
+    before = [(registry, set(registry)) for registry in (METRICS, SELECTORS, SOURCES, TERMS)]
     yield
     for registry, names in before:
         for name in set(registry) - names:

@@ -2,39 +2,44 @@ from __future__ import annotations
 
 import json
 from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from core.cli.console import progress_bars, say, show
 from core.cli.inputs import read_tables
 from core.cli.parser import given
-from core.evaluation.evaluate import (
-    Evaluation,
-    as_predictions,
-    as_references,
-    evaluate_systems,
-    seen_warning,
-)
-from core.evaluation.metrics import MEANS, METRICS, Scorer
+from core.evaluation.chair import read_objects
+from core.evaluation.evaluate import Evaluation, evaluate_systems, gather, photo_rows, seen_warning
+from core.evaluation.metrics import METRICS, usable_metrics
+from core.evaluation.scorer import Scorer
 from core.formats.export import csv_lines
-from core.formats.pairing import pair
 from core.formats.tables import Row
+from core.settings import Settings
 from core.support.errors import ParacapError, SettingError
 from core.support.progress import Progress
 from core.support.storage import write_text
 
 
-def run(args: Namespace) -> int:
+def _check(args: Namespace) -> None:
     if bool(args.predictions) == bool(args.model):
-        raise SettingError("give either --predictions, or --model with --data")
-    if args.model and not args.data:
-        raise SettingError("--model needs --data, a prepared data set")
-    if not (args.references or args.data):
-        raise SettingError("give the references: --references FILE, or --data DIR")
-    if given(args) and not args.model:
+        raise SettingError("give either --predictions, or --model with --data or --photos")
+    if args.model and not (args.data or args.photos):
+        raise SettingError("--model needs --data, a prepared data set, or --photos")
+    read = {name for metric in map(METRICS.named, args.metric or METRICS) for name in metric.reads}
+    if not args.model and given(args).keys() - read:
         raise SettingError("captioning settings need --model")
-    inputs = [path.resolve() for path in (args.references, args.predictions, args.baseline) if path]
+    inputs = [
+        path.resolve()
+        for path in (args.references, args.predictions, args.baseline, args.objects)
+        if path
+    ]
     if args.per_image and args.per_image.resolve() in inputs:
         raise SettingError(f"{args.per_image}: --per-image would replace one of the inputs")
+
+
+def run(args: Namespace) -> int:
+    _check(args)
     name, baseline = (
         str(args.predictions or args.model),
         args.baseline and f"baseline {args.baseline}",
@@ -43,17 +48,30 @@ def run(args: Namespace) -> int:
         args, {"references": "reference", "predictions": "prediction", "baseline": "prediction"}
     )
     given_rows = {option: table.rows for option, table in tables.items()}
+    objects = read_objects(args.objects) if args.objects else []
+    photos = photo_rows(args.photos) if args.photos else []
     with progress_bars() as progress:
         source, warnings = "", list[str]()
         if args.data:
             captions, own, source, warnings = _from_data(args, progress)
             given_rows = {"references": own, "predictions": captions} | given_rows
+        elif args.model:
+            given_rows["predictions"], source, warnings = _from_photos(args, photos, progress)
         names = {"predictions": name} | ({"baseline": baseline} if baseline else {})
-        pairing = pair(given_rows["references"], {names[o]: given_rows[o] for o in names})
-        warnings += [*(line for t in tables.values() for line in t.warnings), *pairing.notes]
-        systems = {one: as_predictions(rows, one) for one, rows in pairing.systems.items()}
-        predictions = systems[name]
-        result = evaluate_systems(systems, as_references(pairing.references), Scorer(), progress)
+        systems, evidence, notes = gather(
+            {names[o]: given_rows[o] for o in names},
+            given_rows.get("references", ()),
+            objects,
+            photos,
+        )
+        warnings += [*(line for t in tables.values() for line in t.warnings), *notes]
+        evidence = replace(evidence, options=given(args) | {"device": args.device})
+        used = usable_metrics(evidence, args.metric)
+        if not args.model and (unread := given(args).keys() - {n for m in used for n in m.reads}):
+            warnings.append(f"{min(unread)} has no effect: no metric in use reads it")
+        if args.model and not args.data and not any("photo" in metric.reads for metric in used):
+            evidence = replace(evidence, photo={})  # they were there to be captioned
+        result = evaluate_systems(systems, evidence, Scorer(), progress, args.metric)
     summary = Evaluation(result.systems, [*warnings, *result.warnings]).summary(
         name, baseline, source
     )
@@ -61,12 +79,39 @@ def run(args: Namespace) -> int:
         say(f"paracap: warning: {warning}")
     if args.per_image:
         rows = [
-            row | {"caption": predictions[row["image_id"]]}
+            row | {"caption": systems[name][row["image_id"]]}
             for row in result.systems[name].per_image()
         ]
         write_text(args.per_image, "\ufeff" + "".join(csv_lines(list(rows[0]), rows)))
-    show(json.dumps(summary, indent=1) if args.format == "json" else _table(summary))
+    show(
+        json.dumps(summary, indent=1)
+        if args.format == "json"
+        else _table(summary, list(result.systems[name].labels()))
+    )
     return 0
+
+
+def _signature(args: Namespace, settings: Settings) -> str:
+    return "|".join(f"{k}:{v}" for k, v in {"model": args.model, **settings.as_dict()}.items())
+
+
+def _from_photos(
+    args: Namespace, photos: list[Row], progress: Progress
+) -> tuple[list[Row], str, list[str]]:
+    """A model's captions, its part of the signature, and why some photos got none."""
+    from core.batch.files import caption_files
+    from core.cli.caption import pipeline_of
+
+    pipeline, settings = pipeline_of(args)
+    files = [(row.text, Path(row.text)) for row in photos]
+    records = list(zip(photos, caption_files(pipeline, files, settings, progress), strict=True))
+    rows = [
+        replace(row, text=record["caption"]) for row, record in records if "error" not in record
+    ]
+    errors = [record["error"] for _, record in records if "error" in record]
+    if not rows:
+        raise ParacapError(f"no photo could be captioned ({errors[0]})")
+    return rows, _signature(args, settings), errors
 
 
 def _from_data(args: Namespace, progress: Progress) -> tuple[list[Row], list[Row], str, list[str]]:
@@ -83,25 +128,23 @@ def _from_data(args: Namespace, progress: Progress) -> tuple[list[Row], list[Row
         return [], references, f"split:{args.split}", []
     pipeline, settings = pipeline_of(args)
     captions = CandidateStore(dataset, progress).captions(pipeline, items, settings)
-    source = "|".join(
-        f"{k}:{v}"
-        for k, v in {"split": args.split, "model": args.model, **settings.as_dict()}.items()
-    )
+    source = f"split:{args.split}|{_signature(args, settings)}"
     rows = [Row(item.id, captions[item.id], item.photo) for item in items]
     return rows, references, source, seen_warning(args.model, pipeline.source.seen, items)
 
 
-def _table(summary: dict[str, Any]) -> str:
+def _table(summary: dict[str, Any], figures: list[str]) -> str:
     lines = [
         f"{'':28}{'score':>7}  {'95% interval':16}"
         + ("  against the baseline" if "paired" in summary else "")
     ]
-    for name in (*METRICS, *MEANS):
-        if summary[name] is None:
+    for name in figures:
+        if summary[name] is None or name not in summary["intervals"]:
+            lines.append(f"{name:28}{'none':>7}")
             continue
         low, high = summary["intervals"][name]
         lines.append(f"{name:28}{summary[name]:7.2f}  {f'{low:.2f} to {high:.2f}':16}")
-        if "paired" in summary:
+        if name in summary.get("paired", ()):
             lines[-1] += "  {difference:+.2f} ({low:+.2f} to {high:+.2f}), p = {p:.3f}".format(
                 **summary["paired"][name]
             )

@@ -32,6 +32,13 @@ class _Parser(argparse.ArgumentParser):
         formatter = argparse.RawDescriptionHelpFormatter
         super().__init__(allow_abbrev=False, formatter_class=formatter, **options)
 
+    def format_help(self) -> str:
+        if self.get_default("metric") is not None:  # they need NumPy, which no other call waits for
+            from core.evaluation.metrics import METRICS
+
+            _list(self, "metrics, for --metric", METRICS.values())
+        return super().format_help()
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
@@ -171,7 +178,9 @@ def build_parser() -> argparse.ArgumentParser:
     _serve(command("serve", "open the workbench in a browser (the default)"))
     _caption(command("caption", "write a paragraph for each photo"))
     _select(command("select", "build a paragraph from your own candidates"))
-    _evaluate(command("evaluate", "score predictions or a model against references"))
+    _evaluate(
+        command("evaluate", "score predictions or a model against references, objects or photos")
+    )
     _prepare(command("prepare", "read a data set and cache its features"))
     tasks = commands.add_parser("train", help="train a model").add_subparsers(
         dest="task", required=True
@@ -248,7 +257,21 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     )
     add("--predictions", type=Path, help="one caption for each image, in the same formats")
     _add_columns(parser)
-    add("--model", help="caption the photos of --data with this model")
+    add(
+        "--objects",
+        type=Path,
+        metavar="FILE",
+        help="for CHAIR: COCO's instances, or a JSON object with each image's classes",
+    )
+    add("--photos", type=Path, metavar="DIR", help="the photos, for metrics that look at them")
+    add(
+        "--metric",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="compute only this one; repeatable (default: all that the inputs allow)",
+    )
+    add("--model", help="caption the photos of --data, or else of --photos, with this model")
     add("--data", type=Path, help="a prepared data set: photos for --model, and the references")
     add(
         "--split",

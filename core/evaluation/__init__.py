@@ -1,1 +1,3 @@
-"""COCO metrics, diversity, significance and the papers' tables."""
+"""Metrics, significance and sweeps. The built-in metrics register here, ahead of any plugin's."""
+
+from core.evaluation import coco, diversity, chair  # noqa: F401, I001

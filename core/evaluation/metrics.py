@@ -1,187 +1,188 @@
-"""The COCO metrics and the papers' diversity figures.
+"""Metrics as an extension point: each image's statistics, and the figures of their sum.
 
-Each image's statistics are kept apart from their sum. A resample of the images is then a weighted
-sum, which makes bootstrap intervals cheap, for corpus-level BLEU and METEOR too.
+With the two kept apart, a resample of the images is a weighted sum. So every metric gets bootstrap
+intervals and a paired test at no cost, corpus-level BLEU and METEOR too.
 """
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from importlib.metadata import version
-from typing import Any
+import inspect
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from cachetools import LRUCache
 from numpy.typing import NDArray
-from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
-from pycocoevalcap.cider.cider import Cider
-from pycocoevalcap.rouge.rouge import Rouge
 
-from core import __version__
-from core.evaluation import java
-from core.formats import text
-from core.support.errors import ParacapError
-from core.support.progress import Progress, silent, tracked
+from core.settings import Settings
+from core.support.errors import ParacapError, SettingError
+from core.support.plugins import code_digest, failure, summary_of
+from core.support.progress import Progress, tracked
+from core.support.registry import Registry
+
+if TYPE_CHECKING:
+    from core.evaluation.scorer import Scorer
 
 Floats = NDArray[np.float64]
+References = Mapping[str, Sequence[str]]
+F = TypeVar("F", bound=Callable[..., Any])
 
-METRICS = ("METEOR", "CIDEr", "BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "ROUGE-L")
-MEANS = (
-    "words_per_paragraph",
-    "repeated_trigrams",
-    "shared_trigrams",
-    "unique_words_per_paragraph",
-)
-NO_JAVA = (
-    "Java was not found, so METEOR is left out and the other figures use spaCy's tokens, which "
-    "can move them a little. Install a Java runtime, such as OpenJDK, for the standard figures."
-)
-
-
-def _meteor(counts: Floats) -> Floats:
-    """METEOR 1.5 with its English parameters, from summed counts (..., 23)."""
-    lengths, function_words = counts[..., 0:2], counts[..., 2:4]  # prediction, reference
-    matches = counts[..., 4:20].reshape(
-        *counts.shape[:-1], 4, 2, 2
-    )  # stage, content or function, side
-    matched = np.einsum("...scx,s,c->...x", matches, [1.0, 0.6, 0.8, 0.6], [0.75, 0.25])
-    with np.errstate(all="ignore"):
-        shares = matched / (0.75 * (lengths - function_words) + 0.25 * function_words)
-        mean = 1 / (0.15 / shares[..., 0] + 0.85 / shares[..., 1])
-        fragmentation = counts[..., 20] / counts[..., 21:23].mean(-1)
-        return np.nan_to_num(mean * (1 - 0.6 * fragmentation**0.2))
-
-
-def _bleu(counts: Floats) -> Floats:
-    """BLEU-1 to -4 (..., 4) from summed counts (..., 10): both lengths, guesses, matches."""
-    precisions = (counts[..., 6:] + 1e-15) / (counts[..., 2:6] + 1e-9)
-    ratio = (counts[..., :1] + 1e-15) / (counts[..., 1:2] + 1e-9)
-    return precisions.cumprod(-1) ** (1 / np.arange(1, 5)) * np.exp(np.minimum(1 - 1 / ratio, 0))
-
-
-def _bleu_counts(prediction: str, references: Sequence[str]) -> list[float]:
-    counts = cook_test(prediction, cook_refs(references), "closest")
-    return [counts["testlen"], counts["reflen"], *counts["guess"], *counts["correct"]]
+FLAGS = {"references": "--references", "objects": "--objects", "photo": "--photos"}
 
 
 @dataclass(frozen=True)
-class Scores:
-    ids: tuple[str, ...]
-    tokens: tuple[tuple[str, ...], ...]  # of each prediction
-    statistics: Mapping[str, Floats]  # each (images, ...)
-    signature: str
+class Evidence:
+    """What captions are held against, by image id. A metric runs if it has all that it needs."""
 
-    def _figures(self, sums: Mapping[str, Floats], images: float) -> dict[str, Floats]:
-        figures = {name: sums[name] / images for name in ("CIDEr", "ROUGE-L", *MEANS)}
-        figures |= {f"BLEU-{n + 1}": 100 * column for n, column in enumerate(_bleu(sums["BLEU"]).T)}
-        if "METEOR" in sums:
-            figures["METEOR"] = 100 * _meteor(sums["METEOR"])
-        return {name: figures[name] for name in (*METRICS, *MEANS) if name in figures}
+    references: References = field(default_factory=dict)
+    objects: Mapping[str, Collection[str]] = field(default_factory=dict)
+    photo: Mapping[str, Path] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)  # the device, and given settings
 
-    def weighted(self, weights: Floats) -> dict[str, Floats]:
-        """Each figure (R,) for resamples (R, images) that say how often each image is drawn."""
-        return self._figures(
-            {name: weights @ values for name, values in self.statistics.items()}, len(self.ids)
-        )
+    def given(self) -> dict[str, Mapping[str, Any]]:
+        return {name: getattr(self, name) for name in FLAGS if getattr(self, name)}
 
-    def per_image(self) -> list[dict[str, Any]]:
-        figures = self._figures(self.statistics, 1)
+
+@dataclass(frozen=True)
+class Sample:
+    """One system's captions, on images that all the evidence covers."""
+
+    captions: Mapping[str, str]
+    evidence: Evidence
+    tokens: Mapping[str, str]  # each caption and reference, as lower-case words with spaces between
+    scorer: Scorer
+    progress: Progress
+
+    def pairs(self) -> list[tuple[str, list[str]]]:
+        """Each image's caption and references, tokenised."""
         return [
-            {"image_id": image} | {k: float(v[i]) for k, v in figures.items()}
-            for i, image in enumerate(self.ids)
+            (
+                self.tokens[caption],
+                [self.tokens[r] for r in self.evidence.references.get(image, ())],
+            )
+            for image, caption in self.captions.items()
         ]
 
-    def summary(self) -> dict[str, Any]:
-        """Metrics are × 100. METEOR is None without Java."""
-        figures = {
-            name: float(value[0])
-            for name, value in self.weighted(np.ones((1, len(self.ids)))).items()
-        }
-        unique = len({word for words in self.tokens for word in words})
-        return (
-            {"METEOR": None}
-            | figures
-            | {"unique_words": unique, "images": len(self.ids), "signature": self.signature}
-        )
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    help: str
+    statistics: Callable[[Sample], Mapping[str, Sequence[Any]]]  # numbers (images, ...), or texts
+    figures: Callable[[Mapping[str, Floats], int], Mapping[str, Floats]]  # (R,) of sums (R, ...)
+    needs: tuple[str, ...] = ()  # of Evidence
+    reads: tuple[str, ...] = ()  # what it uses where it is given: of Evidence, and of its options
+    label: str = ""  # on pages, for the figure that has the metric's name
+    signature: str = ""
 
 
-class Scorer:
-    """Keeps METEOR running, and remembers texts that it has seen, for the sake of sweeps."""
+METRICS: Registry[Metric] = Registry("metric")
 
-    def __init__(self) -> None:
-        self.has_java, self._lock = java.has_java(), threading.Lock()
-        self._meteor: java.Meteor | None = None
-        self._tokens: LRUCache[str, str] = LRUCache(50_000)
-        self._alignments: LRUCache[tuple[str, ...], list[float]] = LRUCache(50_000)
 
-    def tokenize(self, texts: Sequence[str]) -> dict[str, str]:
-        with self._lock:
-            found = {line: self._tokens[line] for line in texts if line in self._tokens}
-            if new := [line for line in dict.fromkeys(texts) if line not in found]:
-                done = (
-                    java.tokenize(new)
-                    if self.has_java
-                    else [" ".join(text.words(line)) for line in new]
-                )
-                found |= zip(new, done, strict=True)
-                self._tokens.update(found)
-            return found
+def means(sums: Mapping[str, Floats], images: int) -> dict[str, Floats]:
+    return {name: values / images for name, values in sums.items()}
 
-    def _align(self, prediction: str, references: Sequence[str]) -> list[float]:
-        with self._lock:
-            if (key := (prediction, *references)) not in self._alignments:
-                meteor, self._meteor = self._meteor or java.Meteor(), None  # not kept if it fails
-                counts, self._meteor = meteor.statistics(prediction, references), meteor
-                if counts[20] == 1 and counts[21:23] == counts[0:2]:
-                    counts[20] = 0  # a perfect match is not fragmented
-                self._alignments[key] = counts
-            return self._alignments[key]
 
-    def score(
-        self,
-        predictions: Mapping[str, str],
-        references: Mapping[str, Sequence[str]],
-        progress: Progress = silent,
-    ) -> Scores:
-        """Scores the images of `predictions`, each of which needs a reference."""
-        ids = tuple(sorted(predictions))
-        tokenised = self.tokenize([line for i in ids for line in (predictions[i], *references[i])])
-        pairs = [(tokenised[predictions[i]], [tokenised[r] for r in references[i]]) for i in ids]
-        if not any(r for _, refs in pairs for r in refs):
-            raise ParacapError("the references hold no words")
-        words = [tuple(prediction.split()) for prediction, _ in pairs]
-        theirs = [{gram for r in refs for gram in text.ngrams(r.split(), 3)} for _, refs in pairs]
-        cider = Cider().compute_score(
-            dict(enumerate(r for _, r in pairs)), dict(enumerate([p] for p, _ in pairs))
-        )
-        statistics: dict[str, Any] = {
-            "CIDEr": 100 * cider[1],
-            "BLEU": [_bleu_counts(*pair) for pair in pairs],
-            "ROUGE-L": [100 * Rouge().calc_score([prediction], refs) for prediction, refs in pairs],
-            "words_per_paragraph": [len(own) for own in words],
-            "repeated_trigrams": [text.repeated_trigrams(own) for own in words],
-            "shared_trigrams": [
-                len(t.intersection(text.ngrams(own, 3)))
-                for own, t in zip(words, theirs, strict=True)
-            ],
-            "unique_words_per_paragraph": [len(set(own)) for own in words],
-        }
-        if self.has_java:
-            statistics["METEOR"] = [
-                self._align(*pair) for pair in tracked(pairs, "METEOR", progress)
+def usable_metrics(evidence: Evidence, names: Sequence[str] = ()) -> list[Metric]:
+    """The named metrics, or else all that the evidence allows."""
+    given = evidence.given()
+    for name in names:
+        if lacking := [need for need in METRICS.named(name).needs if need not in given]:
+            raise SettingError(f"the metric {name} needs {FLAGS[lacking[0]]}")
+    return [
+        metric
+        for metric in METRICS.values()
+        if (metric.name in names if names else all(need in given for need in metric.needs))
+    ]
+
+
+def _by_name(name: str, result: Any) -> dict[str, Any]:
+    return dict(result) if isinstance(result, Mapping) else {name: result}
+
+
+def _statistics(
+    name: str, function: Callable[..., Any], reads: Collection[str], sample: Sample
+) -> dict[str, list[Any]]:
+    from core.formats.photos import load_photo
+
+    given = {key: values for key, values in sample.evidence.given().items() if key in reads}
+    options = {key: value for key, value in sample.evidence.options.items() if key in reads}
+    rows: list[dict[str, Any]] = []
+    images = list(sample.captions)
+    for image in tracked(images, name, sample.progress) if "photo" in given else images:
+        inputs = {key: values[image] for key, values in given.items()}
+        if "photo" in inputs:
+            inputs["photo"] = load_photo(inputs["photo"]).image
+        try:
+            found = _by_name(name, function(sample.captions[image], **inputs, **options))
+            rows.append({k: v if isinstance(v, str) else float(v) for k, v in found.items()})
+        except ParacapError:
+            raise
+        except Exception as error:
+            message = f"the metric {name} failed on image {image} ({failure(error)})"
+            raise ParacapError(message) from error
+        if {k: type(v) for k, v in rows[-1].items()} != {k: type(v) for k, v in rows[0].items()}:
+            raise ParacapError(
+                f"the metric {name} gave other statistics for image {image} than for {images[0]}"
+            )
+        if not all(isinstance(v, str) or math.isfinite(v) for v in rows[-1].values()):
+            raise ParacapError(
+                f"the metric {name} must give finite numbers; image {image} got {found}"
+            )
+    return {key: [row[key] for row in rows] for key in rows[0]}
+
+
+def _totals(
+    name: str, total: Callable[[dict[str, float]], Any], sums: Mapping[str, Floats], images: int
+) -> dict[str, Floats]:
+    """The sums are NumPy's numbers, so a share of nothing is NaN and no error."""
+    try:
+        with np.errstate(all="ignore"):
+            rows = [
+                _by_name(name, total({"images": images} | dict(zip(sums, row, strict=True))))
+                for row in zip(*sums.values(), strict=True)
             ]
-        counts = {len(refs) for _, refs in pairs}
-        signature = (
-            f"paracap:{__version__}|pycocoevalcap:{version('pycocoevalcap')}|images:{len(ids)}"
-            f"|refs:{counts.pop() if len(counts) == 1 else 'varied'}|case:lower|punctuation:none"
-            f"|tokens:{'ptb' if self.has_java else 'spacy'}|meteor:{'1.5-en-norm' if self.has_java else 'none'}"
-            "|cider:D-sigma6-idf-of-scored-images|bleu:closest"
+        return {key: np.array([row[key] for row in rows], np.float64) for key in rows[0]}
+    except Exception as error:
+        raise ParacapError(f"the total of the metric {name} failed ({failure(error)})") from error
+
+
+def register_metric(
+    name: str,
+    *,
+    total: Callable[[dict[str, float]], Any] | None = None,
+    label: str = "",
+    help: str = "",
+) -> Callable[[F], F]:
+    """Decorates `function(caption)`, which returns a number or a dict of them for one image.
+
+    Further parameters say what it reads: `references`, `objects`, `photo`, `device`, or a setting.
+    The figures are the means over the images, or what `total` makes of the sums.
+    """
+
+    def register(function: F) -> F:
+        parameters = list(inspect.signature(function).parameters.values())[1:]
+        required = [p.name for p in parameters if p.default is p.empty]
+        if strange := [key for key in required if key not in FLAGS]:
+            raise SettingError(
+                f"the metric {name} cannot be given {strange[0]}; only {', '.join(FLAGS)} may "
+                "lack a default"
+            )
+        known = {*FLAGS, "device", *Settings.options()}
+        reads = tuple(p.name for p in parameters if p.name in known)
+        metric = Metric(
+            name,
+            help or summary_of(function),
+            lambda sample: _statistics(name, function, reads, sample),
+            (lambda sums, images: _totals(name, total, sums, images)) if total else means,
+            tuple(required),
+            reads,
+            label,
+            f"{name}:{code_digest(function)[:8] or 'unversioned'}",
         )
-        return Scores(
-            ids,
-            tuple(words),
-            {k: np.array(v, np.float64) for k, v in statistics.items()},
-            signature,
-        )
+        METRICS.add(name, metric, function)
+        return function
+
+    return register

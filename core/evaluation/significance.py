@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from core.evaluation.metrics import Floats, Scores
+from core.evaluation.metrics import Floats
+from core.evaluation.scorer import Scores
 from core.support.errors import ParacapError
 
 RESAMPLES = 2000
@@ -23,7 +24,9 @@ def _interval(values: Floats) -> list[float]:
 
 
 def intervals(scores: Scores) -> dict[str, list[float]]:
-    return {name: _interval(values) for name, values in _resampled(scores).items()}
+    """A resample in which a figure is not defined does not count towards it."""
+    usable = {name: values[np.isfinite(values)] for name, values in _resampled(scores).items()}
+    return {name: _interval(values) for name, values in usable.items() if len(values)}
 
 
 def paired(system: Scores, baseline: Scores) -> dict[str, dict[str, float]]:
@@ -33,9 +36,12 @@ def paired(system: Scores, baseline: Scores) -> dict[str, dict[str, float]]:
     ours, theirs, other = system.summary(), baseline.summary(), _resampled(baseline)
     results = {}
     for name, values in _resampled(system).items():
-        gaps = values - other[name]
+        both = np.isfinite(values) & np.isfinite(other[name])
+        if None in (ours[name], theirs[name]) or not both.any():
+            continue
+        gaps = values[both] - other[name][both]
         low, high = _interval(gaps)
         tail = min(int((gaps <= 0).sum()), int((gaps >= 0).sum()))
-        p = min(1.0, 2 * (tail + 1) / (RESAMPLES + 1)) if len(system.ids) > 1 else 1.0
+        p = min(1.0, 2 * (tail + 1) / (len(gaps) + 1)) if len(system.ids) > 1 else 1.0
         results[name] = {"difference": ours[name] - theirs[name], "low": low, "high": high, "p": p}
     return results

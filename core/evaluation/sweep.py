@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from statistics import fmean
-from typing import Any
 
 from core.datasets.subjects import Subject
-from core.evaluation.evaluate import References
-from core.evaluation.metrics import Scorer
-from core.formats.text import repeated_trigrams, words
+from core.evaluation.metrics import References
+from core.evaluation.scorer import Scorer, Scores
 from core.pipeline import Pipeline
 from core.settings import Settings
 from core.support.progress import Progress, silent
@@ -36,22 +33,7 @@ def caption_variants(
     return results
 
 
-def diversity(paragraphs: Sequence[str]) -> dict[str, float]:
-    """The figures that need no references, on spaCy's tokens."""
-    tokens = [words(paragraph) for paragraph in paragraphs]
-    return {
-        "words_per_paragraph": fmean(map(len, tokens)),
-        "repeated_trigrams": fmean(map(repeated_trigrams, tokens)),
-        "unique_words_per_paragraph": fmean(len(set(own)) for own in tokens),
-        "unique_words": len({word for own in tokens for word in own}),
-    }
-
-
-def figures_of(
-    captions: Mapping[str, str], references: References, scorer: Scorer
-) -> dict[str, Any]:
-    """With the metrics too, on the images that have a reference, if any has."""
+def scores_of(captions: Mapping[str, str], references: References, scorer: Scorer) -> Scores:
+    """On the images that have a reference; if none has, on all, by the metrics that need none."""
     known = {image: text for image, text in captions.items() if image in references}
-    return (
-        scorer.score(known, references).summary() if known else diversity(list(captions.values()))
-    )
+    return scorer.score(known, references) if known else scorer.score(captions, {})

@@ -8,7 +8,7 @@ from statistics import pstdev
 
 from scipy.stats import ttest_1samp
 
-from core.evaluation.metrics import Scores
+from core.evaluation.scorer import Scores
 from core.kernels.devices import pick_device
 from core.models.checkpoint import load_model
 from core.models.language import LanguageDiscriminator

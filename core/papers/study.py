@@ -8,7 +8,7 @@ from typing import Any
 
 from core.datasets.dataset import Dataset
 from core.evaluation import significance
-from core.evaluation.metrics import Scorer, Scores
+from core.evaluation.scorer import Scorer, Scores
 from core.evaluation.store import CandidateStore
 from core.pipeline import Pipeline
 from core.settings import Settings

@@ -13,7 +13,7 @@ from pycocoevalcap.meteor.meteor import Meteor
 from core.evaluation import java, significance
 from core.evaluation.cider import CiderD
 from core.evaluation.evaluate import as_predictions, as_references, evaluate_systems
-from core.evaluation.metrics import Scorer
+from core.evaluation.scorer import Scorer
 from core.formats.tables import read_captions
 from core.support.errors import ParacapError
 from tests.support import SHARED, needs_shared

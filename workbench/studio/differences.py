@@ -12,13 +12,20 @@ from typing import Any
 import streamlit as st
 
 from core.evaluation.evaluate import Evaluation
-from core.evaluation.metrics import METRICS
-from core.evaluation.sweep import diversity
 from core.formats.text import repeated_trigrams, stop_words, words
 from workbench.look import LABELS
 from workbench.studio import figures
 from workbench.studio.photos import NO_REFERENCES, PhotoSet
-from workbench.studio.widgets import chart, download_csv, example, heading, linked, note, table
+from workbench.studio.widgets import (
+    chart,
+    download_csv,
+    example,
+    heading,
+    linked,
+    note,
+    scorer,
+    table,
+)
 
 REFERENCES = "References"
 _PAGE = 10
@@ -40,8 +47,9 @@ class Comparison:
             for n in self.captions
         }
         rows = []
-        for metric in (*METRICS, "words_per_paragraph"):
-            row = {"Metric": LABELS.get(metric, metric)}
+        labels = self.evaluation.systems[baseline].labels(without=["diversity"])
+        for metric in (*labels, "words_per_paragraph"):
+            row = {"Metric": LABELS.get(metric) or labels[metric]}
             for name, summary in summaries.items():
                 if summary[metric] is not None:
                     row[name] = "{:.1f} ({:.1f} to {:.1f})".format(
@@ -62,6 +70,14 @@ class Comparison:
         }
 
 
+def _unreferenced(captions: dict[str, str]) -> dict[str, Any]:
+    """The figures that need no references."""
+    found = scorer().score(captions, {})
+    summary = found.summary()
+    figures = {label: summary[name] for name, label in found.labels().items()}
+    return figures | {"unique_words": summary["unique_words"]}
+
+
 def scores(result: Comparison, photos: PhotoSet) -> None:
     texts = result.with_references(photos)
     heading(f"Metrics on {len(next(iter(texts.values())))} images")
@@ -74,7 +90,7 @@ def scores(result: Comparison, photos: PhotoSet) -> None:
         note(f"⚠ {warning}")
     heading("Length and diversity")
     table(
-        [{"System": name} | diversity(list(own.values())) for name, own in texts.items()],
+        [{"System": name} | _unreferenced(own) for name, own in texts.items()],
         "diversity",
     )
     left, right = st.columns(2)
@@ -149,7 +165,7 @@ def paragraphs(result: Comparison, photos: PhotoSet) -> None:
         scored: list[dict[str, Any]] = (
             result.evaluation.systems[name].per_image()
             if result.evaluation
-            else [{"image_id": i} | diversity([t]) for i, t in own.items()]
+            else scorer().score(own, {}).per_image()
         )
         for row in scored:
             for measure in (

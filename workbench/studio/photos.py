@@ -12,7 +12,8 @@ import streamlit as st
 
 from core.datasets.dataset import INDEX, Dataset, Item
 from core.datasets.subjects import PhotoSubject, StoredSubject, Subject
-from core.evaluation.evaluate import References, as_references
+from core.evaluation.evaluate import as_references
+from core.evaluation.metrics import References
 from core.formats.columns import Role
 from core.formats.ids import canonical_id
 from core.formats.photos import load_photo, photos_in

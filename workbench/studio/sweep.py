@@ -8,8 +8,8 @@ from typing import Any
 
 import streamlit as st
 
-from core.evaluation.metrics import NO_JAVA
-from core.evaluation.sweep import caption_variants, figures_of
+from core.evaluation.scorer import NO_JAVA
+from core.evaluation.sweep import caption_variants, scores_of
 from core.models.checkpoint import revision_of
 from core.settings import Settings
 from core.support.progress import Progress, tracked
@@ -48,6 +48,7 @@ _NOTHING = "nothing"
 @dataclass(frozen=True)
 class Sweep:
     rows: list[dict[str, Any]]  # the swept settings and the figures, for each point
+    labels: dict[str, str]  # of the figures
     captions: list[dict[str, str]]
     problems: list[str]
 
@@ -65,14 +66,18 @@ def _run(
         pipeline, subjects, [settings.updated(point) for point in points], progress
     )
     scored = [
-        figures_of(own, photos.references, scorer())
+        scores_of(own, photos.references, scorer())
         for own in tracked(captions, "Scoring", progress)
     ]
+    added = scored[0].labels(without=("coco", "diversity"))
+    plotted = {name: LABELS.get(name, name) for name in _PLOTTED} | added
+    summaries = [own.summary() for own in scored]
+    labels = {k: v for k, v in plotted.items() if any(own.get(k) is not None for own in summaries)}
     rows = [
-        point | {k: own[k] for k in _PLOTTED if own.get(k) is not None}
-        for point, own in zip(points, scored, strict=True)
+        point | {name: own[name] for name in labels}
+        for point, own in zip(points, summaries, strict=True)
     ]
-    return Sweep(rows, captions, problems)
+    return Sweep(rows, labels, captions, problems)
 
 
 def view(photos: PhotoSet, model: str, settings: Settings) -> None:
@@ -129,8 +134,8 @@ def _plots(sweep: Sweep, names: list[str]) -> None:
     xs, ys = VALUES[names[0]], VALUES[names[-1]]
     across = 3 if len(names) == 1 else 2
     columns = st.columns(across)
-    for index, metric in enumerate(name for name in _PLOTTED if name in sweep.rows[0]):
-        values, title = [row[metric] for row in sweep.rows], LABELS.get(metric, metric)
+    for index, (metric, title) in enumerate(sweep.labels.items()):
+        values = [row[metric] for row in sweep.rows]
         if len(names) == 1:
             figure = figures.lines(
                 {title: (xs, values)}, title, LABELS[names[0]], _PAPERS.get(names[0])

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from core.evaluation.metrics import Scorer
+from core.evaluation.scorer import Scorer
 from core.formats.export import csv_lines
 from core.settings import FAST_MODEL, METHODS, SELECTORS, Settings
 from core.support.errors import ParacapError
