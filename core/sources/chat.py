@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 import openai
 from PIL import Image
 
-from core.support.errors import ParacapError, SettingError, first_line
+from core.support.errors import ParacapError, ParacapWarning, SettingError, first_line
 
 TIMEOUT_VARIABLE = "PARACAP_TIMEOUT"
 _TIMEOUT = 180  # seconds for one reply
@@ -127,7 +127,9 @@ class Chat:
                     raise
                 refused |= blamed
         for name in sorted((refused - self._refused) & {"seed", "temperature", "top_p"}):
-            warnings.warn(f"{name} has no effect: the server refuses it", stacklevel=2)
+            warnings.warn(
+                f"{name} has no effect: the server refuses it", ParacapWarning, stacklevel=2
+            )
         self._refused |= refused
         return replies
 

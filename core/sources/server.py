@@ -21,7 +21,7 @@ from core.sources.chat import Chat, Reply, address_of, photo_part
 from core.sources.given import begun, plain
 from core.sources.registry import OUTSIDE_DEFAULTS, SOURCES
 from core.sources.request import Request
-from core.support.errors import ParacapError, SettingError
+from core.support.errors import ParacapError, ParacapWarning, SettingError
 
 _PATIENCE = 3  # requests in a row that may bring nothing usable
 _SEED_STEP = 1_000_003  # between one photo's requests, so that near seeds share none
@@ -82,6 +82,7 @@ class ServerSource(Source):
         if len(texts) > 2 and len(set(texts)) == 1:
             warnings.warn(
                 f"every candidate of {self._name} is the same; the server may ignore temperature",
+                ParacapWarning,
                 stacklevel=2,
             )
         return [Paragraph(text) for text in texts]

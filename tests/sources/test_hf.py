@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import torch
 
+from core import TrigramPenalty
 from core.decoding.choosers import Greedy
-from core.decoding.processors import TrigramPenalty
 from core.decoding.search import Filters, search
 from core.models import hub
 from core.models.encoders import load_encoder

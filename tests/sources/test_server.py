@@ -18,7 +18,7 @@ from PIL import Image
 
 from core.sources import writer
 from core.sources.writer import load_writer
-from core.support.errors import ParacapError, SettingError
+from core.support.errors import ParacapError, ParacapWarning, SettingError
 from tests.support import CPU, ball_photo, free_port, write_ball_photos
 
 KEY = "sk-test-0123456789"
@@ -102,7 +102,7 @@ def test_a_server_that_ignores_n_is_asked_again_with_other_seeds(mock, draw):
 
 def test_a_server_that_always_says_the_same_is_reported_and_not_pressed(mock, draw):
     mock.answer = choices("A ball.")
-    with pytest.warns(match="every candidate of llava:7b is the same"):
+    with pytest.warns(ParacapWarning, match="every candidate of llava:7b is the same"):
         assert texts(draw(MODEL, candidates=3)) == ["A ball."] * 3
     assert len(mock.asked) == 3
 
@@ -116,7 +116,7 @@ def test_options_that_a_server_refuses_are_left_out_from_then_on(mock, draw):
     mock.answer = lambda body: next(
         (fault(400, text) for name, text in complaints.items() if name in body), obliging(body)
     )
-    with pytest.warns(match="seed has no effect"):
+    with pytest.warns(ParacapWarning, match="seed has no effect"):
         assert len(draw(MODEL, candidates=2)) == 2
     assert [body.get("max_completion_tokens") for body in mock.asked] == [None] * 3 + [175] * 2
 
