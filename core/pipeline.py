@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from core.datasets.subjects import PhotoSubject, Subject
-from core.decoding.paragraph import Paragraph, Word
+from core.decoding.paragraph import Paragraph, Word, letters_of
 from core.formats.photos import PhotoSource, load_photo
 from core.kernels.devices import pick_device
 from core.selection.engine import load_engine
@@ -35,10 +35,6 @@ from core.sources.request import Request
 from core.sources.writer import load_writer
 from core.support.errors import ParacapError, ParacapWarning, SettingError
 from core.support.progress import Progress, batches, silent
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text)).lower()
 
 
 @dataclass(frozen=True)
@@ -74,10 +70,10 @@ class Caption:
         found, offset = [], len(self.settings.frame[0])
         for part in self.parts if self.candidates else ():
             written = self._written(part)
-            spelt, read = [_letters(word.text) for word in written], 0
+            spelt, read = [letters_of(word.text) for word in written], 0
             for match in re.finditer(r"\S+", part.text):
                 word = Word(match[0], offset + match.start(), None, None, 0.0)
-                if (letters := _letters(match[0])) in spelt[read:]:
+                if (letters := letters_of(match[0])) in spelt[read:]:
                     read = spelt.index(letters, read) + 1
                     word = replace(written[read - 1], text=word.text, start=word.start)
                 found += [word] if letters else []
@@ -88,9 +84,9 @@ class Caption:
         """The model's words at this very sentence. Letters find it, since tidying changes none."""
         source = self.candidates[part.candidate]
         before = sentences_of(source.text, self.settings.start_with)[: part.position]
-        start, words = len(_letters("".join(before))), source.words
-        end = start + len(_letters(part.cut_from or part.text))
-        ends = accumulate(len(_letters(word.text)) for word in words)
+        start, words = len(letters_of("".join(before))), source.words
+        end = start + len(letters_of(part.cut_from or part.text))
+        ends = accumulate(len(letters_of(word.text)) for word in words)
         return [word for word, at in zip(words, ends, strict=True) if start < at <= end]
 
     def record(self) -> dict[str, Any]:

@@ -20,7 +20,7 @@ class Word:
     margin: float  # how far that led, in log-probability
 
 
-def _letters(text: str) -> str:
+def letters_of(text: str) -> str:
     return "".join(c.lower()[0] for c in text if c.isalnum())
 
 
@@ -65,7 +65,7 @@ class Paragraph:
             for token in hypothesis.displaced
         ]
         pieces = model.pieces([token for token in hypothesis.tokens if token != model.end])
-        if _letters("".join(pieces[:opened])) != _letters(start):
+        if letters_of("".join(pieces[:opened])) != letters_of(start):
             typed = [*model_words(start), *[""] * opened]
             pieces[:opened] = typed[:opened]
         text = tidy(start + model.text(hypothesis.tokens[opened:]))
@@ -75,9 +75,9 @@ class Paragraph:
     def words(self) -> tuple[Word, ...]:
         """Letters align tokens and text. A word that the tokens do not spell has no trace."""
         owners = [token for token, piece in enumerate(self.pieces) for c in piece if c.isalnum()]
-        spelt, found, read = _letters("".join(self.pieces)), [], 0
+        spelt, found, read = letters_of("".join(self.pieces)), [], 0
         for match in re.finditer(r"\S+", self.text):
-            if not (letters := _letters(match[0])):
+            if not (letters := letters_of(match[0])):
                 continue
             word = Word(match[0], match.start(), None, None, 0.0)
             if self.hypothesis and (place := spelt.find(letters, read)) >= 0:

@@ -18,6 +18,7 @@ from core.sources.base import Abilities, Listener, Source
 from core.sources.registry import OUTSIDE_DEFAULTS
 from core.sources.request import Request
 from core.support.errors import ParacapError, SettingError, first_line
+from core.support.plugins import code_digest
 from core.support.storage import digest_of
 
 
@@ -115,8 +116,7 @@ class FunctionSource(Source):
         takes_model = "model" in inspect.signature(function).parameters
         if model and not takes_model:
             raise SettingError(f"{name}:{model}: the source {name} takes no model's name")
-        file = Path(getattr(getattr(function, "__code__", None), "co_filename", ""))
-        identity = f"{name}:{model}:{digest_of(file.read_bytes()) if file.is_file() else ''}"
+        identity = f"{name}:{model}:{code_digest(function)}"
         super().__init__(identity, identity, abilities, OUTSIDE_DEFAULTS)
         self._name, self._function = name, function
         self._options = {"model": model} if takes_model else {}

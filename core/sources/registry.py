@@ -15,6 +15,7 @@ from core.models.catalogue import defaults_of, kind_of
 from core.settings import SEARCH_SETTINGS
 from core.sources.base import Abilities, Defaults, Source
 from core.support.errors import SettingError
+from core.support.plugins import summary_of
 from core.support.registry import Registry
 
 F = TypeVar("F", bound=Callable[..., Sequence[str]])
@@ -88,7 +89,7 @@ def register_source(
         kind = SourceKind(
             name,
             label or name,
-            help or (function.__doc__ or "").strip().partition("\n")[0],
+            help or summary_of(function),
             abilities,
             lambda model, base_url: model,
             lambda model, device: load(name, model, function, abilities),
