@@ -76,7 +76,7 @@ def run(args: Namespace) -> int:
                 file.writelines(chunks)
                 if not captioned and args.output.exists():
                     raise ParacapError(
-                        f"{args.output}: kept as it was, since no photo could be read"
+                        f"{args.output}: kept as it was, since no photo got a caption"
                     )
         else:
             for chunk in chunks:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from textwrap import shorten
 
 from core.selection.pool import Pool
 from core.selection.results import ScoredSentence, Selection
@@ -94,7 +93,7 @@ def apart(first: float, second: float) -> tuple[str, str]:
 
 
 def quoted(text: str) -> str:
-    return f"“{shorten(text, 120, placeholder='…')}”"
+    return f"“{text}”" if len(text) <= 200 else f"“{text[:199]}…”"
 
 
 def loss(loser: ScoredSentence, winner: ScoredSentence) -> str:
