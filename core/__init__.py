@@ -58,5 +58,6 @@ def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     found = globals()[name] = getattr(import_module(_LAZY[name]), name)
-    plugins.load_installed()
+    if not name.startswith("register_"):  # that is asked for by a plugin that is still loading
+        plugins.load_installed()
     return found
