@@ -131,13 +131,13 @@ def _name_in(cell: Any) -> Any:
 
 def _written_list(cell: str) -> Any:
     """A list as JSON, Python or NumPy writes it into one cell; NumPy leaves out the commas."""
-    text = cell.strip()
-    if text[:1] + text[-1:] not in ("[]", "()"):
+    if cell.lstrip()[:1] + cell.rstrip()[-1:] not in ("[]", "()"):
         return cell
+    text = " ".join(cell.split())
     with suppress(ValueError, SyntaxError, TypeError, RecursionError), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of escapes that Python does not know
         try:
-            listed = json.loads(text, strict=False)
+            listed = json.loads(text)
         except ValueError:
             commas = re.sub(rf"({_STRING})(\s*(?=['\"]))?", _with_comma, text)
             listed = ast.literal_eval(commas)

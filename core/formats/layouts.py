@@ -32,8 +32,8 @@ BY_IMAGE = "JSON object by image"
 _WRAPPERS = "data images results predictions records items rows samples examples captions".split()
 _ANSWERERS = ("gpt", "assistant", "model", "bot")
 _FLICKR_30K_HEADER = ("|", ["image_name", "comment_number", "comment"])
-_FLICKR_30K = re.compile(r"\s*([^|]+?) *\| *\d+[ |]*(.*)")  # one of its rows lacks the second bar
-_NUMBERED = re.compile(rf"\s*(.+?{PHOTO_NAME}\S*?)#\d+[\s{SEPARATORS}]+([^\t]*?)\s*")
+_FLICKR_30K = re.compile(r'\s*([^|]+?) *\| *"? *\d+"?[ |]*(.*)')  # one row lacks the second bar
+_NUMBERED = re.compile(rf'\s*([^\t]+?{PHOTO_NAME}\S*?)#\d+"?(?:[\s{SEPARATORS}]+|$)(.*)')
 
 
 @dataclass(frozen=True)
@@ -224,7 +224,7 @@ def _matched(document: Document, pattern: re.Pattern[str], *names: str) -> Itera
     for number, line in enumerate(document.lines[start:], start=start + 1):
         if found := pattern.fullmatch(line.rstrip()):
             quoted = re.fullmatch(r'"((?:[^"]|"")*+)"', found[2])
-            cells = (found[1].strip('"'), quoted[1].replace('""', '"') if quoted else found[2])
+            cells = (found[1].strip('" '), quoted[1].replace('""', '"') if quoted else found[2])
             yield Record(f"line {number}", dict(zip(names, cells, strict=True)))
         elif is_word(line) and not document.is_header(line.split("|")):
             raise ParacapError(
@@ -237,7 +237,12 @@ def _flickr30k(document: Document) -> Iterator[Record]:
     return _matched(document, _FLICKR_30K, "image_name", "comment")
 
 
-@layout("Flickr tokens", lambda d: not d.header and _NUMBERED.fullmatch(d.first_line[:10_000]))
+def _is_numbered(document: Document) -> bool:
+    found = _NUMBERED.fullmatch(document.first_line[:1000].rstrip())
+    return bool(found and "\t" not in found[2] and not document.header)
+
+
+@layout("Flickr tokens", _is_numbered)
 def _flickr_tokens(document: Document) -> Iterator[Record]:
     return _matched(document, _NUMBERED, "image", "caption")
 

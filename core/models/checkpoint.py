@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import torch
 
+from core.models import hub
 from core.models.base import Model
 from core.models.catalogue import CAPTIONERS, CONFIG, checked_defaults, find_model
 from core.models.language import LanguageConfig, LanguageDiscriminator
@@ -61,6 +62,12 @@ def _vocabulary_digest(config: Any) -> str:
     return digest_of(json.dumps(list(getattr(config, "vocabulary", ()))).encode())
 
 
+def _bases(config: Any) -> list[str]:
+    """The pretrained models without which a checkpoint's weights are of no use."""
+    named = [getattr(config, field, "") for field in ("base", "word_model")]
+    return sorted({*named, getattr(config, "encoder", "").partition(":")[2]} - {""})
+
+
 def save_model(model: Model, folder: Path) -> None:
     """The weights go first: a folder counts as a checkpoint once it has a config."""
     weights = {name: weight.half() for name, weight in model.own_weights().items()}
@@ -68,6 +75,7 @@ def save_model(model: Model, folder: Path) -> None:
         "vocabulary": _vocabulary_digest(model.config),
         "seen": sorted(model.seen),
         "history": model.history,
+        "bases": hub.revisions(_bases(model.config)),
     }
     write_tensors(folder / WEIGHTS, "checkpoint", weights, notes)
     config = {
@@ -94,6 +102,7 @@ def load_model(name: str | Path, expected: type[M], device: torch.device) -> M:
             raise ParacapError(
                 f"{folder}: the vocabulary in {CONFIG} is not the one of these weights"
             )
+        hub.expect_revisions(notes.get("bases", {}), str(name))
         model = model_class(config)
         model.load_own_weights(weights)
         model.defaults = checked_defaults(document, folder / CONFIG)

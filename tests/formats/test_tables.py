@@ -173,6 +173,7 @@ def test_json_is_never_read_as_prose(content, cause):
         ("['A dog, wet.', \"It's big.\"]", ["A dog, wet.", "It's big."]),
         ("['A dog.'\n 'A cat.' 'A cow.']", ["A dog.", "A cat.", "A cow."]),
         ('["\\ud83d\\udc15 a\\/b", "A cat."]', ["🐕 a/b", "A cat."]),
+        ("['A dog.',\xa0'A\ncat.']", ["A dog.", "A cat."]),
         ("('A dog.', 'A cat.')", ["A dog.", "A cat."]),
         ("[{'raw': 'A dog.', 'sentid': 1}]", ["A dog."]),
         ("[]", [""]),
@@ -220,3 +221,16 @@ def test_the_stanford_file_gives_an_images_first_paragraph():
 def test_flickr30ks_quotes_are_characters_and_one_bar_is_missing():
     content = 'image_name| comment_number| comment\n1.jpg| 0| " Stop , it says\n2.jpg| 4   A dog .'
     assert [row.text for row in parse_captions(content, "a")] == ['" Stop , it says', "A dog ."]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"image_name"|" comment_number"|" comment"\n"1.jpg"|" 0"|"A ""big"" dog."\n2.jpg| 0|\n',
+        '"1.jpg#0"\t"A ""big"" dog."\r\n2.jpg#0\t\r\n',
+        '1.jpg#0 A "big" dog.\n\n2.jpg#0',
+    ],
+)
+def test_flickrs_files_survive_a_spreadsheet(content):
+    rows = parse_captions(content, "a")
+    assert [(row.file, row.text) for row in rows] == [("1.jpg", 'A "big" dog.'), ("2.jpg", "")]

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from core.kernels.devices import exclusive, has_bfloat16, lock_for
+from core.training.workers import Workers
 from tests.support import CPU
 
 MPS = torch.device("mps")
@@ -24,3 +25,8 @@ def test_emulated_bfloat16_is_not_used(monkeypatch, major, native):
     monkeypatch.setattr(torch.cuda, "_check_bf16_tensor_supported", lambda _: True)
     assert has_bfloat16(torch.device("cuda")) == native
     assert not has_bfloat16(CPU)
+
+
+def test_workers_on_mps_add_up_on_the_cpu(monkeypatch):
+    monkeypatch.setattr(torch.distributed, "all_reduce", lambda sums: sums.mul_(2))
+    assert Workers(MPS, size=2).total({"loss": 1.5}) == {"loss": 3.0}

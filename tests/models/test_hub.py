@@ -5,9 +5,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
-from huggingface_hub import constants, hf_hub_download
+from huggingface_hub import constants, hf_hub_download, snapshot_download
 
 from core.models import hub
+from core.models.checkpoint import load_model, save_model
+from core.models.updown import UpDown, UpDownConfig
+from tests.support import CPU
 
 NAME = "someone/model"
 FILES = ["config.json", "model-1.safetensors", "model-2.safetensors", "vocab.txt"]
@@ -86,3 +89,14 @@ def test_another_revision_than_a_checkpoints_is_named_whenever_it_loads(site, tm
         hub.expect_revisions(hub.revisions([NAME]), "same")
         hub.expect_revisions({NAME: "b" * 40}, "late")
     assert len(heard) == 1
+
+
+def test_a_checkpoint_records_its_bases_revision(site, tmp_path):
+    hub.locate(NAME)
+    config = UpDownConfig(f"siglip:{NAME}", 6, ["<end>", "<unk>"], width=12)
+    save_model(UpDown(config), tmp_path / "mine")
+    site.commit = "b" * 40
+    snapshot_download(NAME)
+    hub.locate(NAME)
+    with pytest.warns(UserWarning, match=r"mine was trained on .* a+, but b+ is loaded"):
+        load_model(tmp_path / "mine", UpDown, CPU)
