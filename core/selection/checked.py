@@ -7,6 +7,7 @@ is the dial from "say more" (low) to "only what is sure" (high), and a plain pho
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
@@ -15,10 +16,11 @@ from core.selection.claims import claims_of
 from core.selection.clauses import cut_backs
 from core.selection.cohesion import Cohesion
 from core.selection.consensus import nearest_chosen, objection
-from core.selection.consistency import conflict, in_reading_order, stranger
+from core.selection.consistency import conflict, flaw
 from core.selection.contest import Formula, Rows, apart, award, best_of, conclude, quoted, weighed
 from core.selection.paper import length_penalty
 from core.selection.pool import Pool
+from core.selection.references import in_reading_order, may_be, stranger
 from core.selection.results import ScoredSentence, Selection
 from core.selection.selectors import register_selector
 from core.selection.steering import obstacle
@@ -26,6 +28,7 @@ from core.selection.truth import DOUBTFUL_TRUTH
 from core.settings import Settings
 
 TRUTH_POWER = 2  # so that a difference in truth outweighs one in DS
+WORDS_A_SENTENCE = 10  # so that 50 words are at most 5 sentences, and no list of trifles
 
 
 def _with_cuts(pool: Pool, settings: Settings) -> Pool:
@@ -37,6 +40,11 @@ def _with_cuts(pool: Pool, settings: Settings) -> Pool:
                 known.add(cut)
                 cuts.append((place, cut))
     return pool.with_cuts(cuts)
+
+
+def _origin(pool: Pool, place: int) -> int:
+    whole = pool.sentences[place].whole
+    return place if whole is None else whole
 
 
 def _rows(pool: Pool, places: Sequence[int], chosen: Sequence[int], settings: Settings) -> Rows:
@@ -67,13 +75,21 @@ class _Rules:
         texts = [pool.sentences[other].text for other in chosen]
         length = sum(len(pool.sentences[other].words) for other in (*chosen, place))
         nearest = nearest_chosen(pool, [place], chosen, settings).get(place)
-        if reason := objection(sentence, nearest, set(), settings) or obstacle(
-            sentence.text, texts, settings
+        for other in chosen:
+            if _origin(pool, other) == _origin(pool, place):
+                return f"Another version of it was chosen: {quoted(pool.sentences[other].text)}"
+        if reason := (
+            objection(sentence, nearest, set(), settings)
+            or obstacle(sentence.text, texts, settings)
+            or flaw(sentence.text)
+            or conflict(sentence.text, texts)
         ):
             return reason
         if length > settings.words:
             return f"No room: it would make {length} words, and the limit is {settings.words}."
-        return conflict(sentence.text, texts)
+        if len(chosen) >= max(math.ceil(settings.words / WORDS_A_SENTENCE), 3):
+            return f"No room: {len(chosen)} sentences are enough for {settings.words} words."
+        return ""
 
     def for_now(self, place: int, chosen: Sequence[int]) -> str:
         sentence = self._pool.sentences[place]
@@ -91,13 +107,17 @@ def _opening(pool: Pool, settings: Settings, rules: _Rules) -> tuple[Rows, Rows]
     places = [place for place, sentence in enumerate(pool.sentences) if sentence.position == 0]
     rows = _rows(pool, places, (), settings)
     subjects = [
-        claims_of(s.text).subject for s in pool.sentences if s.position == 0 and s.whole is None
+        claims_of(s.text).topic for s in pool.sentences if s.position == 0 and s.whole is None
     ]
+    agreed = len(set(subjects)) < len(subjects)
     reasons = {place: rules.lasting(place, ()) or rules.for_now(place, ()) for place in places}
     for place in places:
-        claims = claims_of(rows[place].text)
-        backers = sum(subject in claims.stems for subject in subjects)
-        if not reasons[place] and len(subjects) > 4 and backers == 1:
+        named = claims_of(rows[place].text).stems
+        backers = sum(
+            any(may_be(subject, noun) or may_be(noun, subject) for noun in named)
+            for subject in subjects
+        )
+        if not reasons[place] and backers == 1 and len(subjects) > 4 and agreed:
             reasons[place] = "Not the main subject: no other candidate opens with what it names."
     if all(reasons.values()):  # every opening has a flaw: take the best of them all the same
         allowed = [place for place in places if not obstacle(rows[place].text, (), settings)]
@@ -124,7 +144,8 @@ def _warnings(chosen: Rows, opening: int, settings: Settings, pool: Pool) -> lis
         off := [term.upper() for term in ("ls", "ds") if not getattr(settings, term)]
     ):
         found.append(
-            f"only the opening was kept: with {' and '.join(off)} off, scores are lower; lower the threshold"
+            f"only the opening was kept: with {' and '.join(off)} off, scores are lower; "
+            "lower the threshold"
         )
     return found
 
@@ -135,7 +156,7 @@ def _warnings(chosen: Rows, opening: int, settings: Settings, pool: Pool) -> lis
     help="The second paper's selection with truth as a factor: only what the check believes.",
     settings=("threshold", "words", "min_ls", "min_distance"),
     terms=("ls", "ds", "lp", "truth"),
-    defaults={"threshold": 1.2, "language": "language-brief", "min_ls": 0.3},
+    defaults={"threshold": 1.2, "words": 50, "language": "language-brief", "min_ls": 0.3},
     formula="Score = (LS + DS) · LP · truth²: how well it reads, how much it adds, whether it is "
     "long enough, and how likely it is to be true of the photo.",
     cost="costly",
@@ -182,4 +203,7 @@ def checked(pool: Pool, settings: Settings) -> Selection:
 
 def _too_low(row: ScoredSentence, settings: Settings) -> str:
     score = apart(row.score or 0, settings.threshold)[0]
-    return f"Its score, {score}, is under the threshold of {settings.threshold:g}; its truth is {row.truth:.2f}."
+    return (
+        f"Its score, {score}, is under the threshold of {settings.threshold:g}; "
+        f"its truth is {row.truth:.2f}."
+    )
