@@ -93,7 +93,7 @@ def _captions(
     known: dict[tuple[str, ...], tuple[list[Path], frozenset[str]]] = {}
     for row, end in zip(table.rows, distinct_ids([row.file for row in table.rows]), strict=True):
         if (key := (row.id, row.file, row.split)) not in known:
-            listed = contents.listed(row)
+            listed = contents.lists.of(row)
             split = row.split or (min(listed) if len(listed) == 1 else of_table)
             photos = finder.find(row, home, end, split)
             written = PurePosixPath(row.file.replace("\\", "/"))
@@ -117,13 +117,14 @@ def _gather(source: Source, captions: list[_Caption], contents: Contents, path: 
         else:
             home = PurePosixPath(caption.table).parent
             images[photos[0] if photos else (home, row.id, row.file)].append(caption)
-    listed = {split for row, *_ in captions for split in contents.listed(row)}
+    listed = {split for row, *_ in captions for split in contents.lists.of(row)}
 
     taken: set[str] = set()
     for group in images.values():
         _check_agreement(group, path)
         row, _, photos, _ = group[0]
-        splits = frozenset().union(*(caption.splits for caption in group))
+        in_columns = {caption.row.split for caption in group} - {""}
+        splits = in_columns or {split for caption in group for split in caption.splits}
         if len(splits) > 1 or (not splits and "train" in listed):
             source.skipped.append((row.id, "in more than one split" if splits else "in no split"))
             continue

@@ -35,6 +35,7 @@ _ROLES = {
         groundtruth gt gts gtcaption gtcaptions ref refs""".split(),
 }
 _SPLIT_COLUMNS = "set subset partition setname splitname datasplit datasetsplit imagesplit".split()
+_MARKS = {split: split for split in SPLITS} | {"isvalid": "val", "isval": "val", "istest": "test"}
 _TRUE = "true 1 10 yes y x wahr vrai verdadero verdadeiro vero waar sant prawda истина".split()
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 
@@ -172,7 +173,9 @@ def split_of(cells: Cells, where: str, strict: bool) -> str:
     for key in _SPLIT_COLUMNS:
         if key in cells and (split := split_in(str(cells[key]))):
             return split
-    marked = [split for split in SPLITS if split in cells and key_of(str(cells[split])) in _TRUE]
+    marked = [
+        split for key, split in _MARKS.items() if key in cells and key_of(str(cells[key])) in _TRUE
+    ]
     if len(marked) > 1:
         raise ParacapError(f"{where}: marked as both {marked[0]} and {marked[1]}")
     return marked[0] if marked else ""

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from core.formats.columns import Columns
-from core.formats.ids import canonical_id, photo_path
+from core.formats.ids import canonical_id
 from core.formats.layouts import STANFORD
 from core.formats.photos import is_litter
-from core.formats.records import json_content
 from core.formats.sidecars import sidecar_captions, sidecar_files, strays
-from core.formats.splits import split_in
+from core.formats.split_lists import SplitLists, start_of
 from core.formats.tables import JSON_SUFFIXES, NotCaptions, Row, Table, read_table, read_text
 from core.support.errors import ParacapError
 
@@ -27,54 +26,14 @@ _COMPANIONS = re.compile(r"^(instances|person_keypoints|image_info|stuff|panopti
 
 @dataclass
 class Contents:
+    lists: SplitLists
     tables: dict[Path, Table] = field(default_factory=dict)  # the sidecars' is under the folder
-    lists: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # splits by id
     skipped: list[tuple[str, str]] = field(default_factory=list)
-
-    def listed(self, row: Row) -> set[str]:
-        """The splits whose lists name the row's image."""
-        if not self.lists:
-            return set()
-        return self.lists.get(canonical_id(row.file)) or self.lists.get(row.id, set())
-
-    def add_lists(self, files: Iterable[Path]) -> list[Path]:
-        """Take those like `train_split.json` and `Flickr_8k.testImages.txt`; return the others."""
-        others = []
-        for path in files:
-            if (split := split_in(path.stem)) and (names := _names_in(path)) is not None:
-                for name in names:
-                    self.lists[canonical_id(name)].add(split)
-            else:
-                others.append(path)
-        return others
-
-
-def _names_in(path: Path) -> list[str] | None:
-    """None unless the file is a list of ids or file names."""
-    with suppress(NotCaptions):
-        if path.suffix.lower() in (".csv", *_TEXTS):
-            lines = [line.strip(' "') for line in read_text(path).splitlines() if line.strip()]
-            return lines if all(map(_is_one_name, lines)) else None
-        if path.suffix.lower() == ".json" and b"{" not in _start_of(path):
-            try:
-                return [str(name) for name in json_content(read_text(path))]
-            except (ValueError, TypeError, RecursionError) as error:
-                raise ParacapError(f"{path}: not a JSON list of image ids") from error
-    return None
-
-
-def _start_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(1000)
-
-
-def _is_one_name(line: str) -> bool:
-    return not re.search(r"[,;|\t]" if photo_path(line) else r"[,;|\s]", line)
 
 
 def file_contents(path: Path, columns: Columns) -> Contents:
-    contents = Contents({path: read_table(path, columns=columns)})
-    contents.add_lists(other for other in _files(path.parent, "*") if other != path)
+    contents = Contents(SplitLists(columns), {path: read_table(path, columns=columns)})
+    contents.lists.take(other for other in _files(path.parent, "*") if other != path)
     return contents
 
 
@@ -98,43 +57,39 @@ def folder_contents(
     sidecars = {photo: sidecar_files(photo) for photo in photos}
     described = sum(map(bool, sidecars.values()))
     beside = {path for own in sidecars.values() for path in own}
-    contents, refusals = Contents(), list[tuple[Path, ParacapError]]()
-    files = contents.add_lists(path for path in files if path not in beside)
-    for path in files if columns or not described or 2 * described < len(photos) else ():
-        try:
-            contents.tables[path] = _caption_table(path, columns)
-        except ParacapError as error:
-            if not (isinstance(error, NotCaptions) or (described and path.suffix == ".json")):
-                raise
-            refusals.append((path, error))
-    unread = [(path, error) for path, error in refusals if path.suffix.lower() in _TABLES]
+    files = [path for path in files if path not in beside and not _is_paracaps(path)]
+    contents = Contents(SplitLists(columns))
+    unlisted = contents.lists.take(files)
+    tables = [path for path in unlisted if path.suffix.lower() in _TABLES]
+    if columns or 2 * described < max(len(photos), 1):
+        for path in unlisted:
+            # Beside sidecars, a broken JSON file is likelier a trainer's settings than captions.
+            with suppress(ParacapError if described and path.suffix == ".json" else NotCaptions):
+                contents.tables[path] = read_table(path, columns=columns)
     if contents.tables:
-        contents.skipped += [
-            (path.relative_to(folder).as_posix(), "not a caption file")
-            for path, error in unread
-            if not isinstance(error, _Stored)
-        ]
+        others = [path.relative_to(folder) for path in tables if path not in contents.tables]
+        contents.skipped += [(path.as_posix(), "not a caption file") for path in others]
         return contents
-    stems, loose = {canonical_id(photo.name) for photo in (*photos, *elsewhere)}, strays(files)
+
+    stems, loose = {canonical_id(photo.name) for photo in (*photos, *elsewhere)}, strays(unlisted)
     if described or any(canonical_id(path.stem) in stems for path in loose):
         contents.tables[folder] = _sidecar_table(folder, sidecars, loose)
+        for path in [path for path in tables if path.stem == "metadata"]:
+            with suppress(ParacapError):  # its captions give way, but not its splits
+                contents.lists.add((row.file or row.id, row.split) for row in read_table(path).rows)
         return contents
-    for _, error in unread or [one for one in refusals if one[0] in loose][:1]:
-        if not isinstance(error, _Stored):
-            raise error
+
+    for path in [*tables, *(path for path in files if path.suffix.lower() == ".csv"), *loose][:1]:
+        read_table(path, columns=columns)  # its refusal names its columns
     raise ParacapError(
         f"{folder}: holds no caption file (CSV, JSON), and no photos with .txt or .caption files"
     )
 
 
-class _Stored(NotCaptions):
-    """One of paracap's own files, as when the prepared data set lies inside its source."""
-
-
-def _caption_table(path: Path, columns: Columns) -> Table:
-    if re.match(rb'\{\s*"format": "paracap-', _start_of(path)):
-        raise _Stored(f"{path}: not a caption file")
-    return read_table(path, columns=columns)
+def _is_paracaps(path: Path) -> bool:
+    """A prepared data set may lie inside its source."""
+    is_json = path.suffix in JSON_SUFFIXES
+    return is_json and bool(re.match(rb'\{\s*"format": "paracap-', start_of(path)))
 
 
 def _sidecar_table(folder: Path, sidecars: dict[Path, list[Path]], loose: list[Path]) -> Table:

@@ -23,7 +23,7 @@ class Finder:
         for own in reversed(photos.values()):
             found = defaultdict(list)
             for photo in own:
-                found[canonical_id(photo.name)].append(photo)
+                found[canonical_id(photo.name).casefold()].append(photo)
             self._by_stem |= found
 
     def find(self, row: Row, home: Path, end: str, split: str) -> list[Path]:
@@ -35,7 +35,7 @@ class Finder:
         written = PurePosixPath(name)
         stem = canonical_id(written.name)
         other = coco_number(stem) if photo_path(name) else row.id  # an id may be a mere counter
-        matches = self._by_stem.get(stem) or self._by_stem.get(other, [])
+        matches = self._by_stem.get(stem.casefold()) or self._by_stem.get(other.casefold(), [])
         if photo_path(end):
             matches = [path for path in matches if as_name(path.as_posix()).endswith(f"/{end}")]
         matches = [path for path in matches if not self._is_anothers(path, home)]
@@ -47,6 +47,7 @@ class Finder:
             return (
                 sum(1 for _ in takewhile(lambda both: both[0] == both[1], folders)),
                 as_name(path.name) == written.name,
+                canonical_id(path.name) in (stem, other),
                 path.is_relative_to(home),
                 bool(split) and self.split_of(path) == split,
             )

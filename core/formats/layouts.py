@@ -23,6 +23,7 @@ from core.formats.records import (
     lines_of,
     possible_headers,
 )
+from core.formats.splits import split_in
 from core.formats.text import is_word
 from core.support.errors import ParacapError
 
@@ -162,6 +163,7 @@ def _chat_key(record: dict[str, Any]) -> str:
 def _chat(document: Document) -> Iterator[Record]:
     """The first answer is the caption; later ones answer further questions."""
     key = _chat_key(_first(document.listed))
+    chats = []
     for place, cells, _ in _records(document):
         answers, shown = [], []
         for turn in cells.get(key) or ():
@@ -175,7 +177,11 @@ def _chat(document: Document) -> Iterator[Record]:
         photos = cells.get("image") or cells.get("images") or shown
         cells = cells | {key: answers[:1]} | ({"image": photos} if photos and shown else {})
         is_several = isinstance(photos, list) and len(photos) > 1
-        yield Record(place, cells, "a chat about several photos" * is_several)
+        chats.append(Record(place, cells, "a chat about several photos" * is_several))
+    pictured = [document.is_header(chat.cells.keys() - {"id"}) for chat in chats]
+    mixed = any(pictured)  # else the ids name the photos
+    for chat, has_photo in zip(chats, pictured, strict=True):
+        yield chat._replace(unusable="a chat about no photo") if mixed and not has_photo else chat
 
 
 def _is_by_column(document: Document) -> bool:
@@ -193,6 +199,21 @@ def _by_column(document: Document) -> Iterator[Record]:
     return _numbered(rows.values())
 
 
+def _is_by_split(document: Document) -> bool:
+    lists = [key for key, own in document.top.items() if isinstance(own, list)]
+    return (
+        bool(lists)
+        and all(key.replace("_", "").isalpha() and split_in(key) for key in lists)
+        and any(_first(document.top[key]) for key in lists)
+    )
+
+
+@layout("JSON by split", _is_by_split)
+def _by_split(document: Document) -> Iterator[Record]:
+    lists = {key: own for key, own in document.top.items() if isinstance(own, list)}
+    return _numbered({"split": key} | cells for key, own in lists.items() for cells in own)
+
+
 @layout("pycocoevalcap", lambda d: d.listed is None and any(map(_first, d.top.values())))
 def _pycocoevalcap(document: Document) -> Iterator[Record]:
     """It pairs by the keys, whatever the records say."""
@@ -208,7 +229,11 @@ def _is_object_of_records(document: Document) -> bool:
 
 @layout("diffusion metadata", _is_object_of_records)
 def _diffusion(document: Document) -> Iterator[Record]:
-    return (Record(f"key {key!r}", {"key": key} | cells) for key, cells in document.top.items())
+    """A photo may have only tags so far."""
+    blank = {"caption": ""} if any("caption" in cells for cells in document.top.values()) else {}
+    return (
+        Record(f"key {key!r}", {"key": key} | blank | cells) for key, cells in document.top.items()
+    )
 
 
 @layout(BY_IMAGE, lambda d: d.listed is None and d.top)

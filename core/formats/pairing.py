@@ -163,13 +163,14 @@ def pair(references: Sequence[Row], systems: Mapping[str, Sequence[Row]]) -> Pai
         )
         for image, row in zip(images, references, strict=True)
     ]
+    names = list({(row.id, row.file, row.other_id): row for row in labelled}.values())
     paired, notes, taken = {}, list[str](), set(labels.values())
     for name, rows in systems.items():
         images = _images(rows, _names_files(references))
         own = _first_rows(images, rows)
-        ids = _by_file(own, labelled, name)
+        ids = _by_file(own, names, name)
         if rest := {image: row for image, row in own.items() if image not in ids}:
-            ids |= _by_id(rest, labelled, name, notes)
+            ids |= _by_id(rest, names, name, notes)
         for image in own.keys() - ids.keys():  # it must not meet a reference by chance
             ids[image] = f"{image} (unpaired)" if str(image) in taken else str(image)
         paired[name] = [replace(row, id=ids[i]) for i, row in zip(images, rows, strict=True)]

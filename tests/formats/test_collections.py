@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from core.formats.collections import read_source
@@ -129,6 +131,9 @@ def test_other_files_are_passed_over_but_a_broken_or_rival_table_is_not(read):
 
 
 def test_own_columns_in_a_folder(read):
+    with pytest.raises(ParacapError, match="its columns are 'image', 'split', 'Satz'"):
+        read({"t.csv": "image,split,Satz\na.jpg,val,A.\n"}, "a.jpg")
+    assert read({}, columns=Columns(text="Satz"))[0] == [("a.jpg", "val", "A.")]
     with pytest.raises(ParacapError, match="its columns are 'Bild', 'Satz'"):
         read({"t.csv": "Bild;Satz\na.jpg;A.\n"}, "a.jpg")
     assert read({}, columns=Columns("Bild", "Satz"))[0] == [("a.jpg", "", "A.")]
@@ -144,4 +149,35 @@ def test_a_trainers_folder(read):
     assert read(files, "a.jpg a-masklabel.png") == (
         [("a.jpg", "", "A dog."), (None, "", "Gone.")],
         {},
+    )
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"splits.json": '{"seed": 1, "train": ["a.jpg"], "testing": ["b"]}'},
+        {"splits.csv": "image;Split\na.jpg;train\nb.jpg;test\n"},
+        {"train.csv": "image\na.jpg\n", "lists/test_ids.txt": "b\n"},
+        {"metadata.csv": "file_name,text,split\na.jpg,A.,train\nb.jpg,B.,test\n"},
+    ],
+)
+@pytest.mark.parametrize(
+    "captions", [{"a.txt": "A.", "b.txt": "B."}, {"val.csv": "image,text\na.jpg,A.\nb.jpg,B."}]
+)
+def test_another_file_may_state_the_splits(read, files, captions):
+    expected = [("a.jpg", "train", "A."), ("b.jpg", "test", "B.")]
+    assert read(files | captions, "a.jpg b.jpg") == (expected, {})
+
+
+def test_records_without_a_photo_or_a_caption_stop_no_other(read):
+    chats = [{"id": 1}, {"image": ["a.jpg", "b.jpg"], "id": 2}, {"image": "A.JPG"}]
+    files = {
+        "chat.json": json.dumps(
+            [c | {"conversations": [{"from": "gpt", "value": "A."}]} for c in chats]
+        ),
+        "meta.json": '{"b": {"caption": "B."}, "c": {"tags": "x"}}',
+    }
+    assert read(files, "a.jpg b.jpg c.jpg") == (
+        [("a.jpg", "", "A."), ("b.jpg", "", "B.")],
+        {"1": "a chat about no photo", "2": "a chat about several photos", "c": "empty caption"},
     )

@@ -253,6 +253,18 @@ WRITERS = [
         ),
     ),
     (
+        "JSON by split",
+        "images",
+        lambda all: {
+            "a.json": json.dumps(
+                {
+                    s: [{"image": i.file, "text": i.captions} for i in all if i.split == s]
+                    for s in SPLITS
+                }
+            )
+        },
+    ),
+    (
         "pycocoevalcap",
         "{}",
         lambda all: {
