@@ -20,7 +20,8 @@ bicycle: bike; car: sedan, taxi, suv, minivan, van, jeep, hatchback, limousine, 
 motorcycle: motorbike, motor bike, dirt bike, scooter, moped;
 airplane: aeroplane, plane, jet, airliner, jetliner, aircraft, biplane, seaplane, jet plane;
 bus: busses, minibus; train: locomotive, tram, streetcar, train car, rail car, freight car,
-  passenger car, subway car, boxcar; truck: pickup, pickup truck, lorry, fire engine, firetruck;
+  passenger car, subway car, tank car, cargo car, boxcar;
+truck: pickup, pickup truck, lorry, fire engine, firetruck;
 boat: ship, sailboat, canoe, kayak, ferry, yacht, motorboat, speedboat, rowboat, tugboat, barge;
 traffic light: traffic signal, stoplight, stop light; fire hydrant: hydrant; stop sign;
 parking meter; bench;
@@ -50,7 +51,7 @@ hair drier: hair dryer, hairdryer, blow dryer; toothbrush: tooth brush
 # Phrases that name no class, though a word of theirs does.
 _OTHER_THINGS = """dog park, car park, hot dog stand, flower bed, truck bed, river bed,
 jet ski, oven mitt, cable car, zip tie, railroad tie, dog bed, cat bed, cake batter, dvd player,
-record player, remote area"""
+record player, remote area, hot dog cart, its bed"""
 # Before one of these, a name only says which kind: "bus stop", "toilet paper", "ski slope".
 _KINDS = frozenset(
     """stop station track tracks platform yard lane route paper box boxes cutter pad rack
