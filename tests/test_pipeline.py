@@ -152,7 +152,7 @@ def test_the_library_refuses_what_is_not_text_or_a_whole_photo(updown):
         evaluate({1: math.nan}, {1: "A dog."})
     with pytest.raises(ParacapError, match="truncated"):
         updown.caption(Image.open(io.BytesIO(PHOTO.read_bytes()[:20_000])))
-    with pytest.raises(ParacapError, match=r"one of: language$"):
+    with pytest.raises(ParacapError, match=r"one of: language, language-brief$"):
         select(["A dog."], language="nope")
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from core.datasets.subjects import Subject
 from core.evaluation.metrics import References
 from core.evaluation.scorer import Scorer, Scores
-from core.pipeline import Pipeline
+from core.pipeline import Caption, Pipeline
 from core.settings import Settings
 from core.support.progress import Progress, silent
 
@@ -19,6 +19,7 @@ def caption_variants(
     subjects: Sequence[Subject],
     variants: Sequence[Settings],
     progress: Progress = silent,
+    on_caption: Callable[[Caption], None] = lambda caption: None,
 ) -> list[dict[str, str]]:
     """For each variant, each subject's paragraph by name."""
     results: list[dict[str, str]] = [{} for _ in variants]
@@ -29,6 +30,7 @@ def caption_variants(
         for settings, captions in zip(variants, results, strict=True):
             for subject, caption in zip(group, pipeline.run_many(group, settings), strict=True):
                 captions[subject.name], done = caption.text, done + 1
+                on_caption(caption)
                 progress("Captioning", done, total)
     return results
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ _STARTS = {
 }  # other tasks: their own kind
 
 
+def starts_of(task: str) -> Sequence[str]:
+    """The kinds of checkpoint that a task can start from."""
+    return _STARTS.get(task, (task,))
+
+
 def architecture_of(name: str) -> str:
     """A checkpoint's architecture, as the training settings name it."""
     document = read_document(find_model(name) / CONFIG, "checkpoint")
@@ -49,7 +55,7 @@ def new_plan(
         raise SettingError("a new run needs --data, a prepared data set")
     if task == "scst" and not init:
         raise SettingError("scst needs --init, a captioner that was trained with xe")
-    if init and kind_of(init) not in _STARTS.get(task, (task,)):
+    if init and kind_of(init) not in starts_of(task):
         raise SettingError(f"{init}: train {task} cannot start from a {kind_of(init)} model")
     if init and (fixed := given.keys() & FIXED_BY_CHECKPOINT):
         raise SettingError(f"{min(fixed)} is fixed by the checkpoint that --init names")
