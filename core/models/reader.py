@@ -25,14 +25,13 @@ from core.models.processors import chat_text, load_processor
 MAX_TOKENS = 96  # of one sentence; the rest is not read
 _TREE = 128  # tokens that are read together
 _SLOT = "\ue000"  # holds the sentence's place in the chat template
-_CLUES = 4  # of a token, besides states and attention: see `Reader._clues`
 
 
 @dataclass(frozen=True)
 class Reading:
     """Each sentence is a path through `states`: its own tokens, then the one that answers."""
 
-    states: Tensor  # (N, D), half precision
+    states: Tensor  # (N, D), half precision: the chosen layers, then each head's look at the photo
     paths: Tensor  # (S, T): rows of `states`, padded with -1
     spans: Tensor  # (S, T, 2): each token's characters in its sentence; empty for the answer
 
@@ -87,7 +86,7 @@ class _Pass:
 
 
 class Reader:
-    """`question` has `{}` where the sentence goes. `layers` count from 1."""
+    """`question` has `{}` where the sentence goes. `layers` count from 1; none above them is run."""
 
     @torch.no_grad()
     def __init__(
@@ -95,12 +94,9 @@ class Reader:
     ) -> None:
         model = hub.load_model("AutoModelForImageTextToText", base, device)
         language = model.model.text_model
-        self._config, self._rotary, self._norm = language.config, language.rotary_emb, language.norm
-        self._embeddings, self._head = (
-            language.embed_tokens.weight.half(),
-            rounded(model.lm_head.weight),
-        )
-        self._layers = [_Layer(layer) for layer in language.layers]
+        self._config, self._rotary = language.config, language.rotary_emb
+        self._embeddings = language.embed_tokens.weight.half()
+        self._layers = [_Layer(layer) for layer in language.layers[: max(layers)]]
         self._kept, self._device = [layer - 1 for layer in layers], device
 
         processor = load_processor(base)
@@ -114,20 +110,12 @@ class Reader:
         )
         self._prompt = torch.tensor([int(token) for token in prompt["input_ids"][0]], device=device)
         self._is_photo = self._prompt == model.config.image_token_id
-        self._ending = self._encode(ending)
-        self._yes, self._no = (
-            [self._encode(word)[0] for word in words]
-            for words in ((" Yes", " yes"), (" No", " no"))
-        )
+        self._ending = self._tokenizer.encode(ending, add_special_tokens=False)
 
     @staticmethod
     def size(config: Any, layers: Sequence[int]) -> int:
         """D of a `Reading`, from the language model's configuration."""
-        looks = config.num_hidden_layers * config.num_attention_heads
-        return int(len(layers) * config.hidden_size + looks + _CLUES)
-
-    def _encode(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(text, add_special_tokens=False))
+        return int(len(layers) * config.hidden_size + max(layers) * config.num_attention_heads)
 
     @torch.no_grad()
     def read(self, photo: Features, sentences: Sequence[str]) -> Reading:
@@ -160,28 +148,13 @@ class Reader:
 
     def _read_tree(self, tree: _Tree, prompt: _Pass, nodes: list[int]) -> Tensor:
         """The states (len(nodes), D)."""
-        parents, tokens = torch.tensor(list(tree.nodes), device=self._device).T
+        tokens = [token for _, token in tree.nodes]
         done = self._pass(self._embeddings[tokens].float(), tree.ancestry(), prompt)
         kept = [
             functional.rms_norm(done.states[k][nodes], (self._config.hidden_size,))
             for k in self._kept
         ]
-        last = torch.cat([prompt.states[-1][-1:], done.states[-1]])[[0, *(n + 1 for n in nodes)]]
-        rows = torch.zeros(len(tokens) + 1, dtype=torch.long, device=self._device)
-        rows[torch.tensor(nodes) + 1] = torch.arange(1, len(last), device=self._device)
-        clues = self._clues(last, rows[parents[nodes] + 1], tokens[nodes])
-        return torch.cat([*kept, torch.cat(done.looks, dim=1)[nodes].sqrt(), clues], dim=1)
-
-    def _clues(self, last: Tensor, parents: Tensor, tokens: Tensor) -> Tensor:
-        """(N, 4) from the last layer (1 + N, H), which starts with the root.
-
-        A token's log-probability and that of its best rival, that of the likeliest token after it,
-        and the log-odds of "yes" against "no" there.
-        """
-        log_probs = self._head(self._norm(last)).log_softmax(1)
-        best = log_probs.amax(1)
-        odds = log_probs[1:, self._yes].logsumexp(1) - log_probs[1:, self._no].logsumexp(1)
-        return torch.stack([log_probs[parents, tokens], best[parents], best[1:], odds], dim=1)
+        return torch.cat([*kept, torch.cat(done.looks, dim=1)[nodes].sqrt()], dim=1)
 
     def _pass(self, x: Tensor, seen: Tensor, prompt: _Pass | None) -> _Pass:
         """Tokens (N, H), each of which sees the prompt and the tokens that `seen` (N, N) marks."""

@@ -27,7 +27,8 @@ from core.training.labelled import Labelled, labelled_drawings, labelled_photos,
 from core.training.objective import Objective, RunPosition, Validation
 from core.training.settings import TruthSettings
 
-DEPTHS = (0.375, 0.5, 0.625, 0.75, 0.875, 1.0)  # of the layers that a new check reads
+# Of the layers that a new check reads. Those near 0.6 tell most, and later ones add nothing.
+DEPTHS = (0.5, 0.56, 0.625, 0.69)
 _FIT_PHOTOS = 200  # enough for the states' means and spreads
 _CALIBRATE_FROM = 200  # validation sentences; with fewer, the slope would be noise
 
