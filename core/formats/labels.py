@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,10 +31,8 @@ class Label:
         """Where a part stands as whole words, if it does: "red" is not the end of "covered"."""
         spans = []
         for part in self.wrong:
-            starts = [at for at in range(len(self.sentence)) if self.sentence.startswith(part, at)]
-            start = next(
-                (at for at in starts if not self.sentence[at - 1 : at].isalnum()), starts[0]
-            )
+            whole = re.search(rf"(?<!\w){re.escape(part)}(?!\w)", self.sentence)
+            start = whole.start() if whole else self.sentence.index(part)
             spans.append((start, start + len(part)))
         return spans
 
@@ -48,10 +47,10 @@ def read_labels(path: Path) -> dict[str, list[Label]]:
             record = json.loads(line)
             if not isinstance(record, dict):
                 raise ValueError("not a JSON object")
-            if "format" in record:
+            if "format" in record and "sentence" not in record:
                 check_stamp(record, "labels", path)
-            elif label := _label(record):
-                labels[canonical_id(record["image_id"])].append(label)
+            elif label := _label(record, (image := _image(record)) not in labels):
+                labels[image].append(label)
         except KeyError as error:
             raise ParacapError(f"{path}, line {number}: has no {error}") from error
         except ValueError as error:
@@ -61,7 +60,18 @@ def read_labels(path: Path) -> dict[str, list[Label]]:
     return dict(labels)
 
 
-def _label(record: dict[str, Any]) -> Label | None:
+def _image(record: dict[str, Any]) -> str:
+    value = record["image_id"]
+    if type(value) not in (str, int, float) or not canonical_id(value):
+        raise ValueError(f"image_id must be a number or a name; got {value!r}")
+    return canonical_id(value)
+
+
+def _label(record: dict[str, Any], is_first: bool) -> Label | None:
+    """Without a `position`, a photo's first sentence counts as its opening."""
+    position = record.get("position")
+    if position is not None and (type(position) not in (int, float) or position < 0):
+        raise ValueError(f"position must be a number from 0; got {position!r}")
     verdict = str(record["label"]).strip().lower()
     if verdict not in VERDICTS:
         raise ValueError(f"label must be one of {', '.join(VERDICTS)}; got {record['label']!r}")
@@ -80,4 +90,6 @@ def _label(record: dict[str, Any]) -> Label | None:
         raise ValueError("only a false sentence has wrong words or a correction")
     if verdict == "empty":
         return None
-    return Label(sentence, verdict == "true", tuple(parts), correction, record.get("position") == 0)
+    correction *= correction != sentence  # or the mistake would be learnt as true
+    opens = is_first if position is None else position == 0
+    return Label(sentence, verdict == "true", tuple(parts), correction, opens)
