@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from core.evaluation.evaluate import evaluate
     from core.evaluation.metrics import register_metric
     from core.pipeline import Caption, Pipeline, select
+    from core.selection.checker import check
 
 __version__ = "0.1.0"
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "Pipeline",
     "Settings",
     "TrigramPenalty",
+    "check",
     "evaluate",
     "load_plugin",
     "register_metric",
@@ -48,6 +50,7 @@ _LAZY = {
     "Caption": "core.pipeline",
     "Pipeline": "core.pipeline",
     "TrigramPenalty": "core.decoding.processors",
+    "check": "core.selection.checker",
     "evaluate": "core.evaluation.evaluate",
     "register_metric": "core.evaluation.metrics",
     "select": "core.pipeline",

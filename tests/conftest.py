@@ -1,19 +1,25 @@
 import shutil
 from dataclasses import dataclass
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
+from PIL import ImageColor
 
 from core.cli import main
 from core.datasets.prepare import prepare
 from core.evaluation.metrics import METRICS
 from core.evaluation.scorer import Scorer
+from core.kernels.bfloat16 import has_bfloat16
 from core.models import hub
-from core.selection.terms import TERMS
+from core.models.checkpoint import revision_of
+from core.selection.engine import SelectionEngine
+from core.selection.terms import TERMS, Rating
 from core.settings import SELECTORS
 from core.sources.registry import SOURCES
 from core.training.tasks import train
-from tests.support import CPU, write_bottom_up, write_tiny_vlm
+from tests.chat_server import mock  # noqa: F401
+from tests.support import COLOURS, CPU, write_bottom_up, write_tiny_vlm
 
 settings.register_profile(
     "seeded",
@@ -89,6 +95,28 @@ def tiny_vlm(tmp_path_factory):
 
 
 @pytest.fixture
+def toy_check(monkeypatch):
+    """A truth check that doubts each colour but the ball's. Gives the texts of each of its passes."""
+    passes = []
+
+    def ratings(texts, context):
+        passes.append(list(texts))
+        ball = context.subject.image().getpixel((40, 36))
+        others = [colour for colour in COLOURS if ImageColor.getrgb(colour) != ball]
+        wrongs = [tuple(colour for colour in others if colour in text) for text in texts]
+        return [Rating(0.2 / len(wrong) if wrong else 0.9, wrong) for wrong in wrongs]
+
+    monkeypatch.setattr("core.selection.raters.truth_ratings", ratings)
+    monkeypatch.setattr("core.models.checkpoint.revision_of", revision_or_name)
+    monkeypatch.setattr("core.selection.engine._engine", cache(SelectionEngine))
+    return passes
+
+
+def revision_or_name(name, *kinds):
+    return name if name == "truth" else revision_of(name, *kinds)
+
+
+@pytest.fixture
 def registries():
     """Whatever the test registers is gone after it."""
     before = [(registry, set(registry)) for registry in (METRICS, SELECTORS, SOURCES, TERMS)]
@@ -96,3 +124,14 @@ def registries():
     for registry, names in before:
         for name in set(registry) - names:
             registry.remove(name)
+
+
+@pytest.fixture(params=["float32", "bfloat16"])
+def tolerance(request, monkeypatch):
+    """Runs a test with and without rounding, and gives the error that this allows."""
+    if request.param == "bfloat16" and not has_bfloat16(CPU):
+        pytest.skip("needs a processor with bfloat16")
+    if request.param == "float32":
+        monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", bool, raising=False)
+        monkeypatch.setattr("torch.cpu._is_amx_tile_supported", bool, raising=False)
+    return 0.005 if request.param == "float32" else 0.15

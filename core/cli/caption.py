@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from core.batch.files import Sidecars, caption_files
-from core.cli.console import progress_bars, say, show
+from core.cli.console import progress_bars, result_file, say, show
 from core.cli.parser import given
 from core.formats.export import render, shared_ids
 from core.formats.photos import expand_folders
 from core.pipeline import Pipeline
 from core.settings import DEFAULT_MODEL, Settings
 from core.support.errors import ParacapError, SettingError
-from core.support.scratch import replacing
 
 
 def pipeline_of(args: Namespace) -> tuple[Pipeline, Settings]:
@@ -25,6 +24,8 @@ def pipeline_of(args: Namespace) -> tuple[Pipeline, Settings]:
     named = [pipeline.name, *settings.as_dict().values()]
     if args.base_url and not any(str(name).startswith("openai:") for name in named):
         unheeded.append("--base-url has no effect without openai:NAME")
+    if args.command == "evaluate" and args.photos and "doubt" in (args.metric or ["doubt"]):
+        unheeded = [warning for warning in unheeded if not warning.startswith("checker ")]
     for warning in dict.fromkeys(unheeded):
         say(f"paracap: warning: {warning}")
     return pipeline, settings
@@ -67,12 +68,7 @@ def run(args: Namespace) -> int:
     with progress_bars() as progress:
         chunks = render(records(), args.format, named=paths != args.photos[:1])
         if args.output:
-            # Excel reads a CSV as UTF-8 only if it has the byte-order mark.
-            encoding = "utf-8-sig" if args.format == "csv" else "utf-8"
-            with (
-                replacing(args.output) as scratch,
-                scratch.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
-            ):
+            with result_file(args.output, args.format) as file:
                 file.writelines(chunks)
                 if not captioned and args.output.exists():
                     raise ParacapError(

@@ -7,12 +7,14 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Any, TextIO
 
 from rich import progress as bars
 from rich.console import Console
 
 from core.support.progress import Progress
+from core.support.scratch import replacing
 
 _LINE_SECONDS = 15
 _CONTROLS = re.compile(r"[\0-\b\v\f\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
@@ -29,6 +31,18 @@ def say(message: str) -> None:
 
 def show(result: str, end: str = "\n") -> None:
     print(harmless(result), end=end, flush=True)
+
+
+@contextmanager
+def result_file(path: Path, form: str) -> Iterator[TextIO]:
+    """Takes the place of `path` once the block has ended without an error."""
+    # Excel reads a CSV as UTF-8 only if it has the byte-order mark.
+    encoding = "utf-8-sig" if form == "csv" else "utf-8"
+    with (
+        replacing(path) as scratch,
+        scratch.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
+    ):
+        yield file
 
 
 def say_record(record: dict[str, Any]) -> None:

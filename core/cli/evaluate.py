@@ -11,7 +11,7 @@ from core.cli.inputs import read_tables
 from core.cli.parser import given
 from core.evaluation.chair import read_objects
 from core.evaluation.evaluate import Evaluation, evaluate_systems, gather, photo_rows, seen_warning
-from core.evaluation.metrics import METRICS, usable_metrics
+from core.evaluation.metrics import METRICS, PLACES, usable_metrics
 from core.evaluation.scorer import Scorer
 from core.formats.export import csv_lines
 from core.formats.tables import Row
@@ -65,7 +65,9 @@ def run(args: Namespace) -> int:
             photos,
         )
         warnings += [*(line for t in tables.values() for line in t.warnings), *notes]
-        evidence = replace(evidence, options=given(args) | {"device": args.device})
+        evidence = replace(
+            evidence, options=given(args) | {name: getattr(args, name) for name in PLACES}
+        )
         used = usable_metrics(evidence, args.metric)
         if not args.model and (unread := given(args).keys() - {n for m in used for n in m.reads}):
             warnings.append(f"{min(unread)} has no effect: no metric in use reads it")

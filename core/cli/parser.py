@@ -99,6 +99,13 @@ def _add_columns(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{kind}-column", metavar="NAME", help=about)
 
 
+def _add_photo_folders(parser: argparse.ArgumentParser) -> None:
+    about = "another folder with the photos"
+    parser.add_argument(
+        "--photos", type=Path, action="append", default=[], metavar="DIR", help=about
+    )
+
+
 def given(args: argparse.Namespace, settings: type[Options] = Settings) -> dict[str, Any]:
     """The settings that the call names, over those of its `--settings` file."""
     return getattr(args, "replayed", {}) | {
@@ -178,6 +185,7 @@ def build_parser() -> argparse.ArgumentParser:
     _serve(command("serve", "open the workbench in a browser (the default)"))
     _caption(command("caption", "write a paragraph for each photo"))
     _select(command("select", "build a paragraph from your own candidates"))
+    _check(command("check", "find the sentences of existing captions that may be false"))
     _evaluate(
         command("evaluate", "score predictions or a model against references, objects or photos")
     )
@@ -248,6 +256,22 @@ def _select(parser: argparse.ArgumentParser) -> None:
     _add_captioning(parser, "The defaults are the paper's.", writes=False)
 
 
+def _check(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "source",
+        type=Path,
+        metavar="FOLDER_OR_CAPTION_FILE",
+        help="photos with a .txt beside each, a data set's folder, or one caption file",
+    )
+    _add_photo_folders(parser)
+    _add_columns(parser)
+    add("--checker", metavar="NAME", help=Settings.options()["checker"].help)
+    _add_server(parser)
+    add("--format", choices=("text", "json", "csv"), default="text")
+    add("--output", type=Path, help="write the results to this file")
+
+
 def _evaluate(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
@@ -299,14 +323,7 @@ def _prepare(parser: argparse.ArgumentParser) -> None:
     )
     add("--out", type=Path, required=True, metavar="DIR")
     _add_columns(parser)
-    add(
-        "--photos",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="another folder with the photos",
-    )
+    _add_photo_folders(parser)
     add(
         "--features",
         type=Path,

@@ -179,6 +179,7 @@ def evaluate(
     objects: str | Path | None = None,
     photos: str | Path | None = None,
     metrics: Sequence[str] = (),
+    checker: str | Path | None = None,
 ) -> dict[str, Any]:
     """The figures of `paracap evaluate`, from captions and one or more references by image id.
 
@@ -191,5 +192,9 @@ def evaluate(
         read_objects(Path(objects)) if objects else (),
         photo_rows(Path(photos)) if photos else (),
     )
+    if checker:
+        evidence = replace(evidence, options={"checker": str(checker)})
+        if not any("checker" in metric.reads for metric in usable_metrics(evidence, metrics)):
+            notes.append("checker has no effect: no metric in use reads it")
     result = evaluate_systems(systems, evidence, Scorer(), metrics=metrics)
     return Evaluation(result.systems, [*notes, *result.warnings]).summary(name)

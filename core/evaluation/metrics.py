@@ -30,6 +30,7 @@ References = Mapping[str, Sequence[str]]
 F = TypeVar("F", bound=Callable[..., Any])
 
 FLAGS = {"references": "--references", "objects": "--objects", "photo": "--photos"}
+PLACES = ("device", "base_url")  # options that say where a model runs, and are in no signature
 
 
 @dataclass(frozen=True)
@@ -158,8 +159,8 @@ def register_metric(
 ) -> Callable[[F], F]:
     """Decorates `function(caption)`, which returns a number or a dict of them for one image.
 
-    Further parameters say what it reads: `references`, `objects`, `photo`, `device`, or a setting.
-    The figures are the means over the images, or what `total` makes of the sums.
+    Further parameters say what it reads: `references`, `objects`, `photo`, `device`, `base_url`, or
+    a setting. The figures are the means over the images, or what `total` makes of the sums.
     """
 
     def register(function: F) -> F:
@@ -170,7 +171,7 @@ def register_metric(
                 f"the metric {name} cannot be given {strange[0]}; only {', '.join(FLAGS)} may "
                 "lack a default"
             )
-        known = {*FLAGS, "device", *Settings.options()}
+        known = {*FLAGS, *PLACES, *Settings.options()}
         reads = tuple(p.name for p in parameters if p.name in known)
         metric = Metric(
             name,

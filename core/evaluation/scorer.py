@@ -13,7 +13,15 @@ from cachetools import LRUCache
 
 from core import __version__
 from core.evaluation import coco, java
-from core.evaluation.metrics import Evidence, Floats, Metric, References, Sample, usable_metrics
+from core.evaluation.metrics import (
+    PLACES,
+    Evidence,
+    Floats,
+    Metric,
+    References,
+    Sample,
+    usable_metrics,
+)
 from core.formats import text
 from core.support.errors import ParacapError
 from core.support.progress import Progress, silent
@@ -156,7 +164,7 @@ class Scorer:
             f"paracap:{__version__}",
             coco.signature(sample) if references else plain,
             *(own.metric.signature for own in measured),
-            *(f"{k}:{v}" for k, v in evidence.options.items() if k in used and k != "device"),
+            *(f"{k}:{v}" for k, v in evidence.options.items() if k in used and k not in PLACES),
         ]
         words = tuple(tuple(tokens[caption].split()) for caption in captions.values())
         return Scores(tuple(captions), words, measured, "|".join(filter(None, signature)))

@@ -36,6 +36,7 @@ class Source:
     layout: str  # the files, layouts and columns that were read, for people
     entries: list[Entry] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)  # what, and why
+    files: list[Path] = field(default_factory=list)  # the caption files
 
 
 class _Caption(NamedTuple):
@@ -62,7 +63,11 @@ def read_source(
     check_columns(columns, list(contents.tables.values()))
     finder = Finder(photos, {file.parent for file in contents.tables if file != root})
 
-    source, captions, readings = Source("", skipped=contents.skipped), [], defaultdict(list)
+    source, captions, readings = (
+        Source("", [], contents.skipped, list(contents.tables)),
+        [],
+        defaultdict(list),
+    )
     for file, table in contents.tables.items():
         found = list(_captions(table, file, root, contents, finder))
         name = file.relative_to(root).as_posix()

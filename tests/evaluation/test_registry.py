@@ -51,7 +51,8 @@ def test_a_plugins_metric_is_in_the_help_the_output_and_the_sweeps(paracap, comm
 
 
 def test_a_metric_reads_photos_and_settings_and_needs_no_references(paracap, command, tmp_path):
-    done = paracap(*command, "--photos", tmp_path / "photos", "--mml=2", "--format=json")
+    options = ["--metric=density", "--mml=2", "--format=json"]
+    done = paracap(*command, "--photos", tmp_path / "photos", *options)
     summary = json.loads(done.out)
     assert (summary["images"], summary["density"]) == (2, pytest.approx(2 * 27 / 2000))
     assert "mml:2" in summary["signature"]

@@ -1,0 +1,81 @@
+"""The truth check on its own, for any system's sentences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from core.datasets.subjects import PhotoSubject
+from core.formats.photos import Photo, PhotoSource, load_photo
+from core.formats.text import as_sentence, is_word, words
+from core.kernels.devices import pick_device
+from core.selection.engine import load_engine
+from core.selection.terms import TERMS, Rating
+from core.selection.truth import is_outside
+from core.settings import Settings
+from core.sources.writer import load_writer
+from core.support import limits
+from core.support.errors import ParacapError, SettingError
+from core.support.progress import batches, silent
+
+_TOGETHER = 256  # sentences, whose states are all held at once
+
+
+class Checker:
+    """Refuses an unknown name at once. `identity` is all that its ratings depend on."""
+
+    def __init__(
+        self, name: str | Path | None = None, device: str | None = None, base_url: str | None = None
+    ) -> None:
+        given = str(name) if isinstance(name, Path) else name
+        self._settings, self._device = Settings().updated({"checker": given}), pick_device(device)
+        self._engine, self.name = load_engine(self._device, base_url), self._settings.checker
+        self.identity = (
+            load_writer(self.name, self._device, base_url).source.identity
+            if is_outside(self.name)
+            else TERMS["truth"].identity(self._settings)
+        )
+
+    def rate(self, photo: Photo, sentences: Sequence[str]) -> list[Rating]:
+        """Each is read as a selector reads it: with a capital and a full stop."""
+        _check_size(sentences)
+        subject, texts = PhotoSubject.of(photo, self._device), list(map(as_sentence, sentences))
+        return [
+            rating
+            for batch in batches(texts, _TOGETHER, "Checking", silent)
+            for rating in self._engine.ratings("truth", batch, self._settings, subject)
+        ]
+
+
+def _check_size(sentences: Sequence[str]) -> None:
+    if len(sentences) > limits.CANDIDATE_SENTENCES:
+        raise ParacapError(
+            f"{len(sentences)} sentences are more than the limit of {limits.CANDIDATE_SENTENCES}"
+        )
+    most = limits.SENTENCE_WORDS
+    for number, sentence in enumerate(sentences, 1):
+        if len(sentence) > 100 * most or len(words(sentence)) > most:
+            raise ParacapError(f"sentence {number} is longer than the limit of {most} words")
+
+
+def check(
+    photo: PhotoSource,
+    sentences: Sequence[str],
+    *,
+    checker: str | Path | None = None,
+    device: str | None = None,
+    base_url: str | None = None,
+) -> list[float]:
+    """For each sentence, the probability that it is true of the photo."""
+    if isinstance(sentences, str):
+        raise SettingError("sentences must be a list, not one string")
+    if not isinstance(sentences, Iterable):
+        raise SettingError(f"sentences must be a list; got {sentences!r}")
+    texts = list(sentences)
+    for number, text in enumerate(texts, 1):
+        if not isinstance(text, str) or not is_word(text):
+            raise SettingError(
+                f"sentence {number} must be text with a word in it; got {text!r:.60}"
+            )
+    ratings = Checker(checker, device, base_url).rate(load_photo(photo), texts)
+    return [rating.value for rating in ratings]
