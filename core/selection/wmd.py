@@ -37,9 +37,11 @@ class WordMover:
         points = np.array(list(known.values()), dtype=np.float64).reshape(
             len(known), -1 if known else 1
         )
-        products = points @ points.T
-        squares = products.diagonal()
-        self._costs: Floats = np.sqrt(np.maximum(squares[:, None] + squares - 2 * products, 0))
+        self._costs: Floats = points @ points.T
+        squares = self._costs.diagonal().copy()
+        for start in range(0, len(squares), 256):  # in place, since the matrix may be large
+            rows, own = self._costs[start : start + 256], squares[start : start + 256, None]
+            np.sqrt(np.maximum(own + squares - 2 * rows, 0), out=rows)
 
         bags: dict[tuple[int, ...], int] = {}  # equal sentences share their solutions
         self._bag_of = [

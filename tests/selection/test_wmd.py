@@ -1,7 +1,8 @@
+from functools import cache
+
 import numpy as np
 import pytest
 import torch
-from gensim.models import KeyedVectors
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,8 +16,13 @@ LETTERS = list("abcdefghij")
 SENTENCES = st.lists(
     st.lists(st.sampled_from(LETTERS), min_size=1, max_size=12), min_size=3, max_size=3
 )
-KEYED = KeyedVectors(8)
-KEYED.add_vectors(LETTERS, list(random_vectors(LETTERS).values()))
+
+
+@cache
+def gensims():
+    keyed = pytest.importorskip("gensim.models").KeyedVectors(8)
+    keyed.add_vectors(LETTERS, list(random_vectors(LETTERS).values()))
+    return keyed
 
 
 def matrix(sentences, vectors=random_vectors, device=None):
@@ -30,7 +36,7 @@ def test_exact_wmd_equals_gensims_and_is_a_metric(sentences):
     ours = matrix(sentences)
     np.testing.assert_allclose(
         ours,
-        [[KEYED.wmdistance(a, b, norm=False) for b in sentences] for a in sentences],
+        [[gensims().wmdistance(a, b, norm=False) for b in sentences] for a in sentences],
         atol=1e-5,
     )
     assert ours[0, 2] <= ours[0, 1] + ours[1, 2] + 1e-9
@@ -79,9 +85,9 @@ def test_flows_add_up_to_the_distance():
     ],
 )
 def test_a_users_vectors_load_and_unknown_words_cannot_win(tmp_path, name, options):
-    KEYED.save_word2vec_format(str(tmp_path / name), **options)
+    gensims().save_word2vec_format(str(tmp_path / name), **options)
     distances = matrix([["a", "zebra"], ["b"], ["zebra"]], file_vectors(tmp_path / name))
-    assert distances[0, 1] == pytest.approx(np.linalg.norm(KEYED["a"] - KEYED["b"]))
+    assert distances[0, 1] == pytest.approx(np.linalg.norm(gensims()["a"] - gensims()["b"]))
     assert not distances[2].any()
 
 
@@ -118,3 +124,10 @@ def test_a_file_that_is_not_vectors_is_refused(tmp_path, content, cause):
     (tmp_path / "v.txt").write_text(content)
     with pytest.raises(ParacapError, match=rf"v\.txt: .*{cause}"):
         file_vectors(tmp_path / "v.txt")
+
+
+def test_distances_between_many_words_are_those_of_their_vectors():
+    names = [f"w{number:03}" for number in range(600)]
+    first, last = random_vectors([names[0], names[-1]]).values()
+    mover = WordMover([[name] for name in names], random_vectors)
+    assert mover.distances([599], [0])[0, 0] == pytest.approx(np.linalg.norm(first - last))
