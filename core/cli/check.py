@@ -52,7 +52,7 @@ def _text(report: Record) -> Iterator[str]:
 
 
 def _csv(report: Record) -> Iterator[str]:
-    rows = [
+    rows: list[Record] = [
         {
             "image": caption["image"],
             "claim": one["text"],
@@ -90,8 +90,11 @@ def run(args: Namespace) -> int:
             say(f"paracap: {failure['error']}")
         if not report["checked"]:
             raise ParacapError(f"{args.source}: no caption could be checked")
-        for chunk in {"text": _text, "json": _json, "csv": _csv}[args.format](report):
-            file.write(chunk) if file else show(chunk, end="")
+        chunks = {"text": _text, "json": _json, "csv": _csv}[args.format](report)
+        if file:
+            file.writelines(chunks)
+        else:
+            show("".join(chunks), end="")
     if file or args.format != "text":
         say(f"paracap: {_closing_line(report)}")
     return int(bool(report["errors"]))

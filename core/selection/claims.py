@@ -189,6 +189,14 @@ class Claims:
         return self.subject.noun if self.subject else ""
 
     @property
+    def is_about_another(self) -> bool:
+        """As in "Another boat sails past", or in "A man stands beside her"."""
+        is_beside = self.tokens[-2:-1] in (("him",), ("her",)) and self.verb in lexicon.POSTURES
+        return bool(self.subject) and (
+            self.mentions[0].is_other or (is_beside and self.topic in lexicon.PEOPLE)
+        )
+
+    @property
     def nouns(self) -> frozenset[str]:
         return frozenset(mention.noun for mention in self.mentions) - {""}
 
@@ -206,7 +214,7 @@ def _looks(mentions: Sequence[Mention]) -> Iterator[tuple[str, frozenset[str]]]:
 
 @lru_cache(maxsize=2**12)
 def claims_of(text: str) -> Claims:
-    sentence = tokens(text)
+    sentence = tokens(text.replace("-and-", " and "))
     starts = clause_starts(sentence)
     mentions: list[Mention] = []
     looks: dict[str, frozenset[str]] = {}

@@ -52,7 +52,7 @@ def _scene_clash(new: Claims, old: Claims) -> str:
             own, said = new.looks[noun] & kind, old.looks[noun] & kind
             if own and said and own != said and not (others or is_worn):
                 return f"It gives another {name} than"
-    for one in new.mentions:
+    for one in new.mentions[new.is_about_another :]:
         for said in old.mentions:
             if one.noun and one.noun == said.noun and one.is_new and one.word not in WORN:
                 if one.count and said.count and one.count != said.count:
@@ -139,8 +139,8 @@ def conflict(text: str, chosen: Sequence[str]) -> str:
     known = {one.noun for one in new.mentions if one.is_known and one.noun not in GIVEN}
     telling = new.stems - LIGHT - known - ({new.topic} if new.topic in GIVEN else set())
     fresh = telling.difference(*(old.stems for old in olds))
-    is_first = new.topic in GIVEN and not any(new.topic in old.stems for old in olds)
-    is_first = is_first or bool(new.subject and new.subject.is_other)
+    is_first = new.topic in GIVEN - LIGHT and not any(new.topic in old.stems for old in olds)
+    is_first = is_first or new.is_about_another
     if olds and len(fresh) + is_first < max(MIN_NEWS * len(telling), 1):
         return f"Said already: {len(fresh)} of its {len(telling)} telling words are new."
     return ""

@@ -55,8 +55,8 @@ def referent(claims: Claims, olds: Sequence[Claims]) -> str:
         return next((noun for noun in people if noun not in unlike), "")
     if claims.tokens[0] in _LEANING:
         return olds[0].topic if olds else ""
-    if subject and subject.is_other:
-        return f"other {subject.noun}"
+    if olds and claims.is_about_another:
+        return f"other {claims.topic}"
     named = _named(subject, olds) if subject and subject.is_known else []
     return named[0].noun if named else claims.topic
 
@@ -152,7 +152,8 @@ def in_reading_order(texts: Sequence[str]) -> list[int]:
     """
     claims = [claims_of(text) for text in texts]
     topics = [
-        referent(one, claims[:place] + claims[place + 1 :]) for place, one in enumerate(claims)
+        referent(one, claims[:place] + claims[place + 1 :]) if place else one.topic
+        for place, one in enumerate(claims)
     ]
     depths = [0]
     for one in claims[1:]:
@@ -160,9 +161,12 @@ def in_reading_order(texts: Sequence[str]) -> list[int]:
     order, waiting = [0], list(range(1, len(texts)))
     while waiting:
         said, last = [texts[place] for place in order], order[-1]
+        to_come = {claims[place].topic for place in waiting} & FIXTURES
+        to_come = to_come.difference(*(claims[place].nouns for place in order))
         ranks = {
             place: (
                 bool(stranger(texts[place], said)),
+                any(one.is_known and one.noun in to_come for one in claims[place].mentions),
                 place != last + 1 or claims[place].tokens[0] not in _LEANING,
                 not topics[place] or topics[place] != topics[last],
                 depths[place],

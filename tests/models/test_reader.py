@@ -24,7 +24,9 @@ SENTENCES = [
 
 @pytest.fixture(scope="module")
 def plain(tiny_vlm):
-    return hub.load_model("AutoModelForImageTextToText", tiny_vlm, CPU).requires_grad_(False)
+    model = hub.load_model("AutoModelForImageTextToText", tiny_vlm, CPU)
+    model.set_attn_implementation("eager")  # the only one that gives its weights
+    return model.requires_grad_(False)
 
 
 @pytest.fixture(scope="module")
@@ -62,22 +64,26 @@ def test_the_tree_reads_each_sentence_as_transformers_does_alone(
         tokens = torch.as_tensor(inputs["input_ids"][0])
         embedded = language.embed_tokens(tokens)
         embedded[tokens == plain.config.image_token_id] = photo.regions.float()
-        done = language(inputs_embeds=embedded[None], output_hidden_states=True)
-        log_probs = plain.lm_head(done.last_hidden_state[0]).log_softmax(1)
+        done = language(
+            inputs_embeds=embedded[None], output_hidden_states=True, output_attentions=True
+        )
+        is_photo = tokens == plain.config.image_token_id
+        looks = torch.cat(
+            [weights[0][..., is_photo].sum(2).T for weights in done.attentions], dim=1
+        )
 
         found, end = states_of(reading, place), len(tokens) - ending
-        own = torch.arange(end - len(found) + 1, end)
-        rows = [*own, -1]
+        rows = [*range(end - len(found) + 1, end), -1]  # the sentence, and the token that answers
         assert_near(found[:, :16], rms_norm(done.hidden_states[1][0, rows], (16,)), tolerance)
         assert_near(language.norm(found[:, 16:32]), done.last_hidden_state[0, rows], tolerance)
-        assert_near(found[:-1, -4], log_probs[own - 1, tokens[own]], tolerance)
-        yes, no = (
-            log_probs[-1, [encode(word, add_special_tokens=False)[0] for word in words]].logsumexp(
-                0
-            )
-            for words in ((" Yes", " yes"), (" No", " no"))
-        )
-        assert float(found[-1, -1]) == pytest.approx(float(yes - no), abs=2 * tolerance)
+        assert_near(found[:, 32:], looks[rows].sqrt(), tolerance)
+
+
+def test_a_reader_that_stops_early_gives_the_same_states(tiny_vlm, photo):
+    early, whole = (
+        Reader(tiny_vlm, QUESTION, layers, CPU).read(photo, SENTENCES) for layers in ([1], LAYERS)
+    )
+    assert early.states.equal(torch.cat([whole.states[:, :16], whole.states[:, 32:36]], dim=1))
 
 
 def test_a_reading_does_not_depend_on_the_other_sentences(reader, photo, tolerance):

@@ -84,6 +84,7 @@ def test_a_sentence_is_cut_back_only_where_it_stays_whole(marked):
         ([MAN, "Trees fill the background."], "The background is dark.", "background again"),
         ([COW, "A barn stands behind it."], "A bucket lies beside it.", "would be unclear"),
         ([MAN], "The horse is on the beach.", "Said already"),
+        (["A black-and-white photo shows a bike."], "The scene is black and white.", "Said"),
         ([MAN, "The man has a beard.", "The man smiles."], "The man holds a whip.", "3 sentences"),
     ],
 )
@@ -122,6 +123,7 @@ def test_what_was_never_named_is_a_stranger(said, text, unknown):
         ([MAN], "A woman in a red jacket walks behind them."),
         ([MAN], "Another horse grazes in the distance."),
         ([MAN], "The sky is blue."),
+        ([MAN], "A man in green walks beside him."),
         ([JETS], "The planes have red tails."),
         ([JETS], "The jet on the left has a red tail."),
         ([JETS], "One plane has an open door."),
@@ -160,6 +162,11 @@ def test_the_order_goes_from_the_subject_to_the_sky():
     ]
     mixed = [MAN, *paragraph[:0:-1]]
     assert [mixed[place] for place in in_reading_order(mixed)] == paragraph
+
+
+def test_a_fixture_is_brought_in_before_it_is_taken_as_known():
+    texts = [MAN, "A shadow falls across the building.", "A brick building is in the background."]
+    assert in_reading_order(texts) == [0, 2, 1]
 
 
 WORDS = """a the two one another and , of in with is are has while 's man dogs red light stands line
