@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 from core.kernels.devices import pick_device
-from core.models.catalogue import CAPTIONERS, SHIPPED, defaults_of, list_models
+from core.models.catalogue import CAPTIONERS, SHIPPED, list_models
+from core.models.checkpoint import revision_of
 from core.pipeline import Pipeline
 from core.settings import DEFAULT_MODEL, Settings, resolve
+from core.sources.registry import CHECKPOINT, SOURCES, source_defaults, split_model
 from core.support.errors import ParacapError
 from workbench.guard import is_loopback
+
+
+def _is_checkpoint(model: str) -> bool:
+    return split_model(model)[0].name == CHECKPOINT
 
 
 @dataclass
@@ -26,10 +33,11 @@ class Context:
     def models(self) -> list[str]:
         """Read anew each time, so that a finished run shows at once."""
         names = [n for n in list_models(*CAPTIONERS) if self.allow_files or (SHIPPED / n).is_dir()]
+        names += [name for name in SOURCES if not _is_checkpoint(name)]  # those of plugins
         return names if self.model in names else [self.model, *names]
 
     def _listed(self, name: str) -> str:
-        """Visitors choose among the listed models; they never name a path."""
+        """Visitors choose among the listed models; they never name a path or an address."""
         if name not in (names := self.models()):
             raise ParacapError(f"{name}: no such model; choose one of {', '.join(names)}")
         return name
@@ -37,9 +45,13 @@ class Context:
     def pipeline(self, name: str) -> Pipeline:
         return Pipeline(self._listed(name), self.device)
 
-    def settings(self, name: str, **changes: Any) -> Settings:
+    def revision(self, name: str) -> Hashable:
+        """Changes as a run trains. An outside model counts as fixed, since finding it may be slow."""
+        return revision_of(name) if _is_checkpoint(self._listed(name)) else name
+
+    def settings(self, name: str, /, **changes: Any) -> Settings:
         """As `pipeline(name).settings`, without waiting for the model to load."""
-        return resolve(defaults_of(self._listed(name)), changes)
+        return resolve(source_defaults(self._listed(name)), changes)
 
 
 context = Context()

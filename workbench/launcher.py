@@ -14,10 +14,16 @@ import psutil
 
 import core
 from core.models.catalogue import runs_folder
+from core.support import plugins
 from core.support.errors import ParacapError
 from core.training.runs import Run
+from workbench.context import context
 
 _CONSOLE, _PROCESS = ".console", ".process"
+_WINDOWS_SESSION = (
+    "CREATE_NEW_PROCESS_GROUP",
+    "CREATE_NO_WINDOW",
+)  # as start_new_session elsewhere
 
 
 def new_folder(parent: Path, name: str) -> Path:
@@ -26,6 +32,12 @@ def new_folder(parent: Path, name: str) -> Path:
             f"{name!r} cannot be a name: use letters, digits, spaces, dots and dashes"
         )
     return parent / name
+
+
+def server_options() -> list[str]:
+    """What a run takes over from this server's own command."""
+    device = ["--device", context.device] if context.device else []
+    return [*device, *(f"--plugin={plugin}" for plugin in plugins.loaded)]
 
 
 def launch(run: Run, arguments: Sequence[str]) -> None:
@@ -39,6 +51,7 @@ def launch(run: Run, arguments: Sequence[str]) -> None:
             stderr=console,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
             start_new_session=True,
+            creationflags=sum(getattr(subprocess, flag, 0) for flag in _WINDOWS_SESSION),
         )
     (run.folder / _PROCESS).write_text(str(process.pid))
     threading.Thread(target=process.wait, daemon=True).start()

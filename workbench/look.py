@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import base64
 import io
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
 from PIL import Image
 
 from core.formats.text import ngrams, words
+from core.selection.results import ScoredSentence
+from core.selection.terms import TERMS
 from workbench.context import context
 
 STATIC = Path(__file__).with_name("static")
@@ -24,33 +27,12 @@ PAGES = {
     "Train": "/train",
 }
 
-LABELS = {
-    "alpha": "α (trigram penalty)",
-    "threshold": "Threshold",
-    "mml": "MML",
-    "candidates": "Candidates",
-    "temperature": "Temperature",
-    "relatedness": "Relatedness weight",
-    "words": "Consensus length",
-    "ls": "LS",
-    "ds": "DS",
-    "lp": "LP",
-    "rs": "RS",
+FIGURE_LABELS = {
     "words_per_paragraph": "Words",
     "repeated_trigrams": "Repeated trigrams",
     "shared_trigrams": "Shared trigrams",
     "unique_words_per_paragraph": "Unique words per paragraph",
     "unique_words": "Unique words in all",
-}
-# The useful part of each setting's range: least, most, step.
-SLIDERS: dict[str, tuple[float, float, float]] = {
-    "alpha": (0.0, 10.0, 0.25),
-    "threshold": (0.0, 5.0, 0.05),
-    "mml": (0.0, 30.0, 1.0),
-    "candidates": (1, 30, 1),
-    "temperature": (0.1, 1.5, 0.05),
-    "relatedness": (0.0, 3.0, 0.25),
-    "words": (10, 150, 1),
 }
 
 
@@ -65,6 +47,21 @@ def navigation(current: str) -> str:
         if context.allow_files
     )
     return f'<nav class="pc-nav"><b>paracap</b>{links}</nav>'
+
+
+def warning(message: str) -> str:
+    return f'<p class="pc-warning">{escape(message)}</p>'
+
+
+def terms_of(rows: Sequence[ScoredSentence]) -> list[str]:
+    """The terms that any of these sentences has, in the order of their declarations."""
+    return [name for name in TERMS if any(name in row.terms for row in rows)]
+
+
+def sentence_notes(row: ScoredSentence) -> str:
+    doubts = ", ".join(f"“{word}”" for word in row.doubtful)
+    notes = [doubts and f"In doubt: {doubts}.", row.cut_from and f"Cut back from “{row.cut_from}”"]
+    return " ".join(filter(None, notes))
 
 
 def data_address(image: Image.Image, side: int) -> str:

@@ -18,8 +18,11 @@ from starlette.applications import Starlette
 from starlette.responses import FileResponse, RedirectResponse
 from starlette.routing import BaseRoute, Mount, Route
 
+from core.datasets.subjects import PhotoSubject
+from core.formats.photos import load_photo
 from core.support import limits
 from core.support.errors import ParacapError, first_line
+from workbench import private
 from workbench.caption.page import build_page
 from workbench.context import context
 from workbench.examples import examples
@@ -52,6 +55,8 @@ def _caption_app() -> FastAPI:
     theme = gr.themes.Default(
         primary_hue="teal", neutral_hue="zinc", font=FONTS, font_mono=["ui-monospace", "monospace"]
     )
+    most_bytes = limits.PHOTO_MB * 2**20
+    private.limit_downloads(most_bytes)
     return gr.mount_gradio_app(
         FastAPI(openapi_url=None),
         build_page(),
@@ -61,7 +66,7 @@ def _caption_app() -> FastAPI:
         head=f"<script>{(STATIC / 'caption.js').read_text(encoding='utf-8')}</script>",
         favicon_path=str(STATIC / "icon.svg"),
         footer_links=["api"],
-        max_file_size=limits.PHOTO_MB * 2**20,
+        max_file_size=most_bytes,
         run_history=False,
         enable_monitoring=False,
         ssr_mode=False,
@@ -87,14 +92,9 @@ def build_app(host: str, port: int, on_ready: Callable[[], None]) -> Any:
         return Starlette(routes=routes, lifespan=lifespan)
 
     import streamlit as st
-    from streamlit import config, net_util
 
-    config.get_config_options(
-        force_reparse=True,
-        options_from_flags=_STREAMLIT | {"server.address": host, "server.port": port},
-    )
-    # Streamlit would ask the internet for this machine's address whenever it meets a foreign origin.
-    vars(net_util).update(get_external_ip=lambda: None, get_internal_ip=lambda: None)
+    private.configure_streamlit(_STREAMLIT | {"server.address": host, "server.port": port})
+    private.keep_streamlit_offline()
     from workbench.studio.main import main
 
     return st.App(main, routes=routes, lifespan=lifespan)
@@ -114,9 +114,11 @@ def _listen(host: str, port: int | None) -> socket.socket:
 
 
 def _warm_up() -> None:
-    """Load the models, and read the photo that the page opens on."""
+    """Load the model, and read the photo that the page opens on. Nothing is written or sent."""
     try:
-        context.pipeline(context.model).caption(examples()[0].path, method="greedy")
+        pipeline = context.pipeline(context.model)
+        if encoder := pipeline.source.encoder:
+            PhotoSubject.of(load_photo(examples()[0].path), pipeline.device).features(encoder)
     except ParacapError as error:
         print(f"paracap: {error}", file=sys.stderr)
 

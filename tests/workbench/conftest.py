@@ -1,48 +1,13 @@
 import os
 import shutil
-import subprocess
-import time
 from urllib.parse import urlsplit
 
-import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import free_port, start_paracap
+from tests.workbench.support import Server
 
 expect.set_options(timeout=120_000)
-
-
-class Server:
-    def __init__(self, home, *options):
-        self.home, self.options, self.port = home, options, free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        self.start()
-
-    def start(self):
-        self.process = start_paracap(
-            "serve",
-            "--no-browser",
-            "--port",
-            self.port,
-            "--home",
-            self.home,
-            *self.options,
-            stdout=subprocess.DEVNULL,
-        )
-        for _ in range(600):
-            assert self.process.poll() is None
-            try:
-                httpx.get(self.url, timeout=60)
-            except httpx.TransportError:
-                time.sleep(0.2)
-            else:
-                return
-        raise TimeoutError("the server did not start")
-
-    def stop(self):
-        self.process.kill()
-        self.process.wait()
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,5 @@
 import base64
+import re
 
 import httpx
 import pytest
@@ -10,6 +11,7 @@ from starlette.testclient import TestClient
 
 from core import Pipeline
 from tests.support import ball_photo
+from tests.workbench.support import pick, slide
 from workbench.context import context
 from workbench.examples import examples
 from workbench.guard import Guard
@@ -20,10 +22,6 @@ def upload(page, path):
     page.locator("#pc-photo").get_by_label("Remove Image").click()
     expect(page.get_by_text("Drop a photo")).to_be_visible()
     page.locator("#pc-photo input[type=file]").set_input_files(path)
-
-
-def slide(page, name, value):
-    page.locator(f"#pc-{name} input[type=range]").fill(str(value))
 
 
 def written(photo, **settings):
@@ -94,6 +92,29 @@ def test_a_number_can_be_retyped(visit):
     expect(page.locator(".toast-body")).to_have_count(0)
 
 
+def test_the_paragraph_is_steered(visit):
+    page, photo, settings = visit("/caption/"), examples()[0].path, {}
+    paragraph = page.locator("#pc-paragraph")
+    expect(paragraph).to_be_visible()
+    page.get_by_text("Steering").click()
+    expect(page.locator("#pc-prompt")).to_contain_text("no effect with this model")
+    expect(page.locator("#pc-prompt input")).to_be_disabled()
+    for name, typed, value in (
+        ("start_with", "Here", "Here"),
+        ("ban", "table, Cup", ["table", "cup"]),
+        ("prefix", "<u>ohwx</u>,", "<u>ohwx</u>,"),
+        ("suffix", "#tea", "#tea"),
+        ("max_chars", "125", 125),
+    ):
+        page.locator(f"#pc-{name} input").fill(typed)
+        page.locator(f"#pc-{name} input").press("Enter")
+        settings[name] = value
+        expect(paragraph).to_have_text(written(photo, **settings))
+    expect(page.locator(".pc-word").first).to_have_text("Here")
+    page.locator("#pc-max_chars input").fill("35")
+    expect(page.locator(".pc-warning").first).to_contain_text("cut short")
+
+
 def test_the_camera_takes_a_photo(visit):
     page = visit("/caption/")
     expect(page.locator("#pc-paragraph")).to_be_visible()
@@ -113,7 +134,7 @@ def test_words_and_sentences_explain_themselves(visit):
     expect(page.locator("#pc-word-note")).to_contain_text(
         f"“{word.inner_text().rstrip('.')}”: the framed region"
     )
-    page.locator(".pc-grid td[data-why]:not(.pc-won)").nth(1).click()
+    page.locator(".pc-grid [data-why]:not(.pc-won)").nth(1).click()
     expect(page.locator(".pc-why")).to_contain_text("LS")
     page.get_by_role("tab", name="Score table").click()
     page.locator(".pc-scores th", has_text="LS").click()
@@ -127,9 +148,8 @@ def test_words_and_sentences_explain_themselves(visit):
 def test_a_slow_model_streams_a_draft_first(visit):
     page = visit("/caption/")
     expect(page.locator("#pc-paragraph")).to_be_visible()
-    page.get_by_label("Model", exact=True).click()
-    page.get_by_role("option", name="smolvlm").click()
-    expect(page.locator(".pc-draft")).to_contain_text("coffee")
+    pick(page, "Model", "smolvlm")
+    expect(page.locator(".pc-draft")).to_contain_text(re.compile(r"\w+ \w+ \w+"))
     expect(page.locator("[data-why*=Agreement]").first).to_be_attached()
     expect(page.locator("#pc-paragraph")).to_contain_text("coffee")
     expect(page.locator(".pc-gaze")).to_have_count(0)
@@ -156,6 +176,8 @@ def test_two_visitors_share_nothing_and_a_bad_file_is_named_as_typed(visit, tmp_
         ({"alpha": -1}, "from 0 to 100"),
         ({"model": "../trained/updown"}, "no such model"),
         ({"vectors": "a.txt"}, "cannot be set"),
+        ({"checker": "hf:mine"}, "cannot be set"),
+        ({"model": "text:a.txt"}, "no such model"),
         ({"photo": 1}, "unknown setting"),
     ],
 )
@@ -165,6 +187,15 @@ def test_the_endpoint_refuses_bad_settings(server, tmp_path, settings, cause):
     assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/caption"]
     with pytest.raises(AppError, match=cause):
         client.predict(handle_file(tmp_path / "a.png"), settings, api_name="/caption")
+
+
+def test_the_endpoint_is_steered_warns_and_replays_its_record(server):
+    client, photo = Client(server.url + "/caption/", verbose=False), examples()[0].path
+    steering = {"start_with": "A cup", "ban": ["table"], "max_chars": 125, "suffix": "#tea"}
+    record = client.predict(handle_file(photo), steering | {"prompt": "Hi."}, api_name="/caption")
+    assert record["caption"] == written(photo, **steering)
+    assert record["warnings"] == ["prompt has no effect with updown"]
+    assert client.predict(handle_file(photo), record["settings"], api_name="/caption") == record
 
 
 def test_the_endpoint_reads_only_uploads(server, tmp_path):

@@ -1,8 +1,8 @@
-import csv
 import io
 import json
 import os
 import re
+import shlex
 import shutil
 import sys
 import zipfile
@@ -10,42 +10,19 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from core import Pipeline
+from core import ParacapWarning, Pipeline
+from core.cli.parser import build_parser
 from core.papers.report import Report, Section
 from core.training.runs import Run
 from tests.support import ball_photo, paragraph_of, write_ball_photos
+from tests.workbench.support import as_file, choose, csv_rows, download, pick, type_in
 from workbench.examples import examples
 
 MARKUP = "<img src=x onerror=alert(1)> **bold**"
 
 
-def choose(page, label, option, index=0):
-    page.get_by_role("combobox", name=label).nth(index).click()
-    page.get_by_role("option", name=option, exact=True).click()
-
-
-def type_in(page, label, text):
-    field = page.get_by_label(label, exact=True).and_(page.locator("input"))
-    field.fill(text)
-    field.press("Enter")
-
-
-def download(page, label, index=0):
-    with page.expect_download() as started:
-        page.get_by_role("button", name=label).nth(index).click()
-    return started.value.path().read_bytes()
-
-
-def csv_rows(content):
-    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
-
-
-def as_file(name, content):
-    return {"name": name, "mimeType": "application/octet-stream", "buffer": content.encode()}
-
-
 def test_explore_sweeps_unasked_and_a_point_gives_its_paragraphs(visit):
-    page = visit("/explore")
+    page = visit("/explore?model=updown")
     expect(page.get_by_text("need reference paragraphs")).to_be_visible()
     point = page.locator(".scatterlayer").first.locator(".point").last
     point.click(force=True)
@@ -65,19 +42,20 @@ def test_explore_sweeps_unasked_and_a_point_gives_its_paragraphs(visit):
 
 
 def test_explore_steps_through_a_models_and_pasted_candidates(visit):
-    page = visit("/explore?view=Step+through&mml=9")
+    page = visit("/explore?model=updown&view=Step+through&mml=9")
     expect(page.get_by_text("LP at MML 9")).to_be_visible()
     expect(page.locator(".sankey-link").first).to_be_attached()
     page.get_by_role("tab", name="Your own text").click()
     page.locator("textarea").fill(f"A sign says {MARKUP}.")
     page.locator("textarea").blur()
-    expect(page.locator(".pc-card").first).to_contain_text(MARKUP)
+    expect(page.locator(".pc-card").first).to_contain_text(MARKUP.replace("*", ""))
     type_in(page, "Type a sentence to get its scores", "The the cup is is red.")
     expect(page.get_by_test_id("stMetric").first).to_contain_text("LS0.0")
 
 
 def test_compare_opens_on_the_examples_and_scores_uploaded_files(visit, scorer):
-    expect(visit("/compare").get_by_text("Length and diversity")).to_be_visible()
+    opened = visit("/compare?a_model=updown&b_model=updown&c_model=updown")
+    expect(opened.get_by_text("Length and diversity")).to_be_visible()
     page = visit("/compare?systems=2&a_from=A+predictions+file&b_from=A+predictions+file")
     truth = {str(i): paragraph_of(f"colour{i}") for i in range(12)}
     better = truth | {"5": f"Zebras graze {MARKUP}."}
@@ -103,12 +81,33 @@ def test_compare_opens_on_the_examples_and_scores_uploaded_files(visit, scorer):
     expect(page.get_by_text("1 words only in A")).to_be_visible()
 
 
+def test_compare_pairs_by_file_name_and_reads_own_columns(visit):
+    page = visit("/compare?systems=2&a_from=A+predictions+file&b_from=A+predictions+file")
+    colours = ["red", "green", "blue"]
+
+    def table(header, order):  # the ids only count the rows
+        rows = (f"{n},{colour}.jpg,{paragraph_of(colour)}" for n, colour in enumerate(order))
+        return "\n".join([header, *rows])
+
+    inputs = page.locator("input[type=file]")
+    expect(inputs).to_have_count(3)
+    inputs.nth(0).set_input_files(as_file("truth.csv", table("image_id,file_name,Notiz", colours)))
+    expect(page.locator(".pc-error")).to_contain_text("'Notiz'")
+    type_in(page, "Text column", "Notiz")
+    expect(inputs).to_have_count(3)
+    inputs.nth(1).set_input_files(
+        as_file("mine.csv", table("image_id,file_name,caption", colours[::-1]))
+    )
+    expect(page.get_by_text("Metrics on 3 images")).to_be_visible()
+    bleu = next(r for r in csv_rows(download(page, "Download CSV")) if r["Metric"] == "BLEU-4")
+    assert bleu["A: mine.csv"].startswith("100.0")
+
+
 def test_compare_opens_a_report(visit, tmp_path):
     Report(
         "A setting.", [Section("A sweep", "A note.", [{"α": 0, "METEOR": 1.0}], ["α", "METEOR"])]
     ).save(tmp_path)
-    page = visit("/compare")
-    page.get_by_role("tab", name="Papers' tables").click()
+    page = visit("/compare?view=Papers'+tables")
     type_in(page, "A report's folder", str(tmp_path))
     expect(page.get_by_text("A sweep")).to_be_visible()
     expect(page.locator(".scatterlayer .point")).to_have_count(1)
@@ -138,6 +137,23 @@ def test_batch_captions_edits_and_exports(visit, tmp_path):
     assert json.loads(download(page, "COCO"))[1] == {"image_id": "b", "caption": written}
     assert json.loads(download(page, "JSON"))[2]["error"].startswith("bad.jpg")
     assert zipfile.ZipFile(io.BytesIO(download(page, "ZIP"))).read("=a.txt") == b"=My own words.\n"
+
+
+def test_batch_is_steered_and_shows_warnings(visit, tmp_path):
+    ball_photo("red").save(tmp_path / "a.png")
+    page = visit(f"/batch?photos=Folder&folder={tmp_path}&max_chars=25&ban=white,+red")
+    page.get_by_text("Steering").click()
+    expect(page.get_by_text("Prompt has no effect with this model")).to_be_visible()
+    type_in(page, "Prefix", "ohwx,")
+    expect(page).to_have_url(re.compile("prefix="))
+    page.get_by_role("button", name="Caption 1 photo").click()
+    [record] = json.loads(download(page, "JSON"))
+    with pytest.warns(ParacapWarning):
+        wanted = Pipeline("updown").caption(
+            tmp_path / "a.png", max_chars=25, ban=["white", "red"], prefix="ohwx,"
+        )
+    assert record == {k: v for k, v in wanted.record().items() if k in record} | {"image": "a.png"}
+    expect(page.locator(".pc-warning")).to_contain_text("cut short")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
@@ -186,9 +202,40 @@ def test_train_prepares_starts_stops_survives_a_restart_and_resumes(visit, serve
 
     page = visit("/caption/")
     expect(page.locator("#pc-paragraph")).to_be_visible()
-    page.get_by_label("Model", exact=True).click()
-    page.get_by_role("option", name="xe-1").click()
+    pick(page, "Model", "xe-1")
     expect(page.locator("#pc-paragraph")).to_contain_text("ball lies on the floor")
+
+
+@pytest.mark.parametrize(
+    ("task", "title"),
+    [
+        ("truth", "The truth check, on labelled sentences"),
+        ("feedback", "A captioner, on labelled sentences"),
+    ],
+)
+def test_train_offers_the_tasks_that_read_labels(visit, balls, tmp_path, task, title):
+    (tmp_path / "labels.jsonl").touch()
+    page = visit(f"/train?view=New+run&prepared={balls.folder}")
+    command, start = (
+        page.get_by_test_id("stCode"),
+        page.get_by_role("button", name="Start training"),
+    )
+    choose(page, "What to train", title)
+    expect(command).to_contain_text(f"paracap train {task} ")
+    expect(start).to_be_disabled()
+    type_in(page, "File of labels, on the server", str(tmp_path / "labels.jsonl"))
+    expect(start).to_be_enabled()
+    args = build_parser().parse_args(shlex.split(command.inner_text())[1:])
+    assert (args.task, args.labels) == (task, str(tmp_path / "labels.jsonl"))
+
+
+def test_train_offers_each_architecture_with_its_own_settings(visit):
+    page = visit("/train?view=New+run")
+    choose(page, "What to train", "The language discriminator")
+    expect(page.get_by_text("Slips", exact=True)).to_be_visible()
+    choose(page, "Start from", "A new model that knows spelling")
+    expect(page.get_by_test_id("stCode")).to_contain_text("--architecture english")
+    expect(page.get_by_text("Slips", exact=True)).to_have_count(0)
 
 
 def test_a_failed_run_shows_why(visit, balls):

@@ -1,28 +1,29 @@
-"""The Caption page's layout and events, and the one public endpoint, `caption`."""
+"""The Caption page's layout and events."""
 
 from __future__ import annotations
 
-import base64
-from collections.abc import Callable, Iterator
+import uuid
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from core.formats.photos import Photo, load_photo
-from core.settings import METHODS, Settings
-from core.support.errors import ParacapError, SettingError
+from core.settings import METHODS, SOURCE
+from core.support.errors import ParacapError
+from workbench import private
 from workbench.caption import views
-from workbench.caption.stages import PANELS, Show, Stages, alone, updates
+from workbench.caption.endpoint import caption, read_upload
+from workbench.caption.stages import PANELS, Show, Stages, alone, is_on_show, updates
 from workbench.context import context
+from workbench.controls import Control, changed, sliders, steering
 from workbench.examples import examples
-from workbench.look import LABELS, SLIDERS, data_address, navigation
+from workbench.look import data_address, navigation
 
-_SEARCH = ("alpha", "candidates", "temperature")
-_FILE_SETTINGS = ("language", "scorer", "vectors")
 _QUIET: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
+_RAW = _QUIET | {"preprocess": False}  # files and numbers are checked as the commands check them
 _PICK_EXAMPLE = """element.addEventListener('click', (event) => {
   const button = event.target.closest('button');
   if (button) trigger('click', {index: +button.dataset.example});
@@ -42,41 +43,10 @@ class Visit:
     unfinished: Stages | None = None  # the result on show, whose later stage may be to come
 
 
-def _read_upload(upload: Any) -> Photo:
-    if upload.url and upload.url.startswith("data:"):
-        return load_photo(
-            base64.b64decode(upload.url.partition(",")[2]), upload.orig_name or "photo"
-        )
-    return load_photo(upload.path, upload.orig_name or Path(upload.path).name)
-
-
-def _raw(component: Any) -> Any:
-    """Hand over a file or a number untouched, so that pages and commands read and check it alike."""
-    component.preprocess = lambda value: value
-    return component
-
-
-def caption(photo: Any, settings: dict[str, Any] | None = None) -> dict[str, Any]:
-    """Describe a photo. `settings` takes `model` and the settings of `paracap caption`."""
-    try:
-        if photo is None or not isinstance(settings or {}, dict):
-            raise SettingError("give a photo, and the settings as a JSON object")
-        changes = dict(settings or {})
-        if any(changes.get(name) not in (None, getattr(Settings, name)) for name in _FILE_SETTINGS):
-            raise SettingError(
-                f"{', '.join(_FILE_SETTINGS)} name the server's files, and cannot be set here"
-            )
-        pipeline = context.pipeline(changes.pop("model", None) or context.model)
-        Settings().updated(changes)
-        return pipeline.caption(_read_upload(photo), **changes).record()
-    except ParacapError as error:
-        raise gr.Error(escape(str(error), quote=False), print_exception=False) from error
-
-
 def _take_upload(visit: Visit, upload: Any) -> tuple[Any, str]:
     """Returns a preview that every browser can show, and a mark that changes with the photo."""
     try:
-        visit.photo, visit.problem = upload and _read_upload(upload), ""
+        visit.photo, visit.problem = upload and read_upload(upload), ""
     except ParacapError as error:
         visit.photo, visit.problem = None, str(error)
     return visit.photo and visit.photo.image, visit.photo.digest if visit.photo else visit.problem
@@ -96,14 +66,37 @@ def _example_strip() -> str:
     return f'<div class="pc-strip">{buttons}</div>'
 
 
-def _defaults(model: str, method: str | None = None) -> list[Any]:
+def _by_control(values: Sequence[Any]) -> dict[Control, Any]:
+    return dict(zip([*sliders(), *steering()], values, strict=True))
+
+
+def _looks(model: str, method: str) -> list[dict[str, Any]]:
+    """Each control's state. Sliders take their defaults, and what was typed stays."""
     settings = context.settings(model, method=method)
-    return [settings.method, *(getattr(settings, name) for name in SLIDERS)]
+    return [
+        {
+            "visible": is_on_show(control, model, method) or "hidden",
+            "interactive": control.can_act(model),
+            "info": escape(control.about(model, method), quote=False),
+        }
+        | ({"value": control.value(settings)} if control.option.slider else {})
+        for control in (*sliders(), *steering())
+    ]
 
 
-def _note_wish(visit: Visit, mark: str, model: str, method: str, *values: float) -> None:
-    changes = dict(zip(SLIDERS, values, strict=True))
-    visit.wanted = (mark, model, *(changes[name] for name in _SEARCH))
+def _switch(model: str, method: str | None = None) -> list[Any]:
+    """The method, the controls, and a new mark that starts the work once all of them are set."""
+    try:
+        method = context.settings(model, method=method).method
+        states = [method, *(gr.update(**look) for look in _looks(model, method))]
+    except ParacapError:  # `_refresh` meets it again, and shows it
+        states = [gr.skip() for _ in range(1 + len(sliders()) + len(steering()))]
+    return [*states, uuid.uuid4().hex]
+
+
+def _note_wish(visit: Visit, mark: str, model: str, method: str, *values: Any) -> None:
+    searching = [v for control, v in _by_control(values).items() if control.option.stage == SOURCE]
+    visit.wanted = (mark, model, method, *searching)
 
 
 def _panels(work: Callable[[Show], None], is_wanted: Callable[[], bool]) -> Iterator[list[Any]]:
@@ -114,20 +107,24 @@ def _panels(work: Callable[[Show], None], is_wanted: Callable[[], bool]) -> Iter
         yield list(alone(views.error(str(error))).values())
 
 
-def _refresh(
-    visit: Visit, mark: str, model: str, method: str, *values: float
-) -> Iterator[list[Any]]:
+def _refresh(visit: Visit, mark: str, model: str, method: str, *values: Any) -> Iterator[list[Any]]:
     _note_wish(visit, mark, model, method, *values)
     wish, photo, visit.unfinished = visit.wanted, visit.photo, None
 
     def work(show: Show) -> None:
-        if None in values:  # a number is being typed
+        if None in values[: len(sliders())]:  # a number is being typed
             return
         if photo is None:
             idle = '<p class="pc-headline pc-draft">Drop a photo, or pick an example.</p>'
             show(alone(views.error(visit.problem) if visit.problem else idle))
             return
-        settings = context.settings(model, method=method, **dict(zip(SLIDERS, values, strict=True)))
+        settings = context.settings(model, method=method)
+        heeded = {
+            control: value
+            for control, value in _by_control(values).items()
+            if is_on_show(control, model, settings.method) and control.can_act(model)
+        }
+        settings = changed(settings, heeded)
         if visit.shown != (photo.digest, model):
             show(alone(views.draft("", "Reading the photo…")))
         stages = Stages(context.pipeline(model), photo, settings)
@@ -152,26 +149,25 @@ def build_page() -> Any:
         fill_width=True,
         delete_cache=(600, 3600),
     ) as page:
-        visit, mark = gr.State(Visit()), gr.Textbox(visible="hidden")
+        visit = gr.State(Visit())
+        mark, switched = gr.Textbox(visible="hidden"), gr.Textbox(visible="hidden")
         gr.HTML(navigation("Caption"))
         with gr.Row(elem_id="pc-body"):
             with gr.Column(scale=0, min_width=340, elem_id="pc-left"):
-                image = _raw(
-                    gr.Image(
-                        show_label=False,
-                        height=230,
-                        format="jpeg",
-                        buttons=[],
-                        webcam_options=gr.WebcamOptions(mirror=False),
-                        elem_id="pc-photo",
-                    )
+                image = gr.Image(
+                    show_label=False,
+                    height=230,
+                    format="jpeg",
+                    buttons=[],
+                    webcam_options=gr.WebcamOptions(mirror=False),
+                    elem_id="pc-photo",
                 )
                 strip = gr.HTML(
                     _example_strip(),
                     js_on_load=_PICK_EXAMPLE,
                 )
-                with gr.Group(elem_id="pc-controls"):
-                    model, method, sliders = _controls()
+                with gr.Column(elem_id="pc-controls"):
+                    model, method, fields = _controls()
             with gr.Column(elem_id="pc-right"):
                 first = views.draft(
                     "",
@@ -189,7 +185,7 @@ def build_page() -> Any:
 
         # When a photo is removed, `input` fires before the value changes; the pause lets it catch up.
         image.input(None, js=_PAUSE, **_QUIET).then(
-            _take_upload, [visit, image], [image, mark], **_QUIET
+            _take_upload, [visit, image], [image, mark], **_RAW
         )
         strip.click(pick_example, visit, [image, mark], **_QUIET)
         page.load(lambda visit: _take_example(visit, 0), visit, [image, mark], **_QUIET)
@@ -200,53 +196,74 @@ def build_page() -> Any:
             model,
             **_QUIET,
         )
-        model.change(_defaults, model, [method, *sliders], **_QUIET)
-        method.input(lambda *names: _defaults(*names)[1:], [model, method], sliders, **_QUIET)
+        switch = {"outputs": [method, *fields.values(), switched], "trigger_mode": "always_last"}
+        model.change(_switch, model, **switch, **_RAW)
+        method.input(_switch, [model, method], **switch, **_RAW)
 
-        controls = [mark, model, method, *sliders]
-        live = {"inputs": [visit, *controls], "trigger_mode": "always_last", **_QUIET}
-        searching = [s for name, s in zip(SLIDERS, sliders, strict=True) if name in _SEARCH]
-        gr.on(
-            [c.change for c in controls], _refresh, outputs=panels, concurrency_limit=8, **live
-        ).then(_finish, visit, panels, concurrency_limit=8, trigger_mode="always_last", **_QUIET)
+        inputs = [visit, mark, model, method, *fields.values()]
+        live = {"inputs": inputs, "trigger_mode": "always_last", **_RAW}
+        moves = [mark.change, switched.change, *_commits(list(fields.values()))]
+        gr.on(moves, _refresh, outputs=panels, concurrency_limit=8, **live).then(
+            _finish, visit, panels, concurrency_limit=8, trigger_mode="always_last", **_QUIET
+        )
         # This one cuts short a search that is out of date.
-        gr.on([c.change for c in (mark, model, *searching)], _note_wish, queue=False, **live)
+        searching = [field for control, field in fields.items() if control.option.stage == SOURCE]
+        moves = [mark.change, model.change, switched.change, *_commits(searching)]
+        gr.on(moves, _note_wish, queue=False, **live)
 
         with gr.Row(visible=False):
-            inputs = [_raw(gr.File(label="photo")), gr.JSON(label="settings")]
-            gr.Button().click(caption, inputs, gr.JSON(label="record"), api_name="caption")
+            gr.Button().click(
+                caption,
+                [gr.File(label="photo"), gr.JSON(label="settings")],
+                gr.JSON(label="record"),
+                api_name="caption",
+                preprocess=False,
+            )
     page.state_session_capacity = 100
     page.queue(max_size=200, default_concurrency_limit=4)
-    # Gradio looks for work 1,000 times a second and each time takes the GIL, which slows a
-    # search by nearly half. No handler reports progress.
-    page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.005, 1
+    private.calm_queue(page)
     return page
 
 
-def _controls() -> tuple[Any, Any, list[Any]]:
-    method_default, *values = _defaults(context.model)
-    with gr.Row():
-        # The list can grow while a page is open; `context` checks the name.
-        model = gr.Dropdown(
-            context.models(),
-            value=context.model,
-            label="Model",
-            min_width=120,
-            allow_custom_value=True,
+def _commits(fields: Sequence[Any]) -> list[Any]:
+    """Text counts once it is finished, since each new one may cost a search."""
+    return [
+        event
+        for field in fields
+        for event in (
+            [field.submit, field.blur] if isinstance(field, gr.Textbox) else [field.change]
         )
-        method = gr.Dropdown(
-            list(METHODS), value=method_default, label="Method", min_width=120, filterable=False
-        )
-    sliders = [
-        gr.Slider(
-            low,
-            high,
-            value,
-            step=step,
-            label=LABELS[name],
-            info=Settings.options()[name].help,
-            elem_id=f"pc-{name}",
-        )
-        for (name, (low, high, step)), value in zip(SLIDERS.items(), values, strict=True)
     ]
-    return model, method, list(map(_raw, sliders))
+
+
+def _controls() -> tuple[Any, Any, dict[Control, Any]]:
+    usual = context.settings(context.model).method
+    looks, fields = _by_control(_looks(context.model, usual)), {}
+
+    def add(control: Control, kind: Any, **more: Any) -> None:
+        place = f"pc-{control.name}"
+        fields[control] = kind(label=control.label, elem_id=place, **looks[control], **more)
+
+    with gr.Group():
+        with gr.Row():
+            # The list can grow while a page is open; `context` checks the name.
+            model = gr.Dropdown(
+                context.models(),
+                value=context.model,
+                label="Model",
+                min_width=120,
+                allow_custom_value=True,
+            )
+            method = gr.Dropdown(
+                list(METHODS), value=usual, label="Method", min_width=120, filterable=False
+            )
+        for control in sliders():
+            low, high, step = control.range
+            add(control, gr.Slider, minimum=low, maximum=high, step=step)
+    with gr.Accordion("Steering", open=False):
+        for control in steering():
+            if isinstance(control.option.default, int):
+                add(control, gr.Number, minimum=control.option.low, precision=0)
+            else:
+                add(control, gr.Textbox, max_lines=1)
+    return model, method, fields

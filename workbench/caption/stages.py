@@ -5,7 +5,8 @@ from __future__ import annotations
 import queue
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from cachetools import LRUCache, cached
 
@@ -13,11 +14,17 @@ from core.datasets.subjects import PhotoSubject
 from core.formats.photos import Photo
 from core.formats.text import as_sentence, sentences
 from core.pipeline import Caption, Pipeline
-from core.settings import Settings
+from core.selection.selectors import settings_read
+from core.settings import METHODS, SELECTORS, Settings
+from core.sources.registry import abilities_of
+from core.support.errors import ParacapError
 from workbench.caption import views
+from workbench.controls import Control, steering
 from workbench.look import data_address
 
 PANELS = ("headline", "comparison", "grid", "table")
+_PAPER = "select"  # the method of the last card
+_PAPER_ONLY = {"relatedness": 0, "terms": {}}  # without what we added to it
 Update = dict[str, str]  # HTML by panel
 Show = Callable[[Update], None]
 
@@ -28,6 +35,17 @@ class Superseded(Exception):
 
 def alone(headline: str) -> Update:
     return dict.fromkeys(PANELS, "") | {"headline": headline}
+
+
+def _has_paper_card(model: str, method: str) -> bool:
+    """An outside server is asked for no candidates that the paragraph does not need."""
+    return method in SELECTORS or abilities_of(model).tokens
+
+
+def is_on_show(control: Control, model: str, method: str) -> bool:
+    """Whether the paragraph reads it, or else the card of the paper's selection."""
+    on_card = control.setting in settings_read(_PAPER) and control.setting not in _PAPER_ONLY
+    return control.is_offered(method) or (on_card and _has_paper_card(model, method))
 
 
 @cached(LRUCache(64), key=lambda photo: photo.digest, lock=threading.Lock())
@@ -42,35 +60,34 @@ class Stages:
     pipeline: Pipeline
     photo: Photo
     settings: Settings
+    _cards: dict[Settings, Caption | ParacapError] = field(default_factory=dict)
 
     def first(self, show: Show) -> None:
-        """The paragraph, with the panels that are ready."""
-        if (
-            not self.pipeline.source.abilities.streaming
-        ):  # a few more rows cost such a model next to nothing
+        """The paragraph, and then the panels that need no other search."""
+        can = self.pipeline.source.abilities
+        if can.tokens and not can.streaming:  # a few more rows cost such a model next to nothing
             variants = [self.settings, *self._columns.values()]
-            self.pipeline.write_ahead(self._subject, variants, lambda text: show({}))
+            with suppress(ParacapError):  # a card's fault shows on that card
+                self.pipeline.write_ahead(self._subject, variants, lambda text: show({}))
         elif not self._is_written(self.settings):
             self._draft(show)
         caption = self._run(self.settings, show)
-        show(
-            self._headline(caption)
-            | self._comparison(caption, show)
-            | self._explanation(caption, show)
-        )
+        show(self._headline(caption) | self._explanation(caption, show))
+        show(self._comparison(show))
 
     def rest(self, show: Show) -> None:
         """What may come later, and must never hold up a slider: slow cards, and the doubts of RS."""
         caption, engine = self._run(self.settings, show), self.pipeline.engine
         for settings in self._columns.values():
-            if not self._is_written(settings):
-                self._run(settings, show)
-                show(self._comparison(caption, show) | self._explanation(caption, show))
-        if caption.selection and not self.settings.relatedness:
+            if settings not in self._cards:
+                self._card(settings, show, may_search=True)
+                show(self._comparison(show) | self._explanation(caption, show))
+        has_no_doubts = all(part.rs is None and part.truth is None for part in caption.parts)
+        if caption.selection and has_no_doubts and "rs" in METHODS[self.settings.method].terms:
             rated = engine.with_term(
                 "rs", caption.selection, self.settings, self._subject, lambda *place: show({})
             )
-            caption = replace(caption, selection=rated)
+            caption = replace(caption, selection=rated, parts=rated.chosen)
             show(self._headline(caption) | self._explanation(caption, show))
         engine.look_up(self.pipeline.source.lexicon, lambda *place: show({}))
 
@@ -80,21 +97,28 @@ class Stages:
 
     @property
     def _paper(self) -> Settings:
-        if self.settings.method == "select":
-            return self.settings
-        return replace(self.settings, method="select", relatedness=0)
+        """On the same candidates. A method with a threshold of its own has another scale."""
+        own = self.settings
+        if own.method == _PAPER:
+            return own
+        has_own_scale = "threshold" in METHODS[own.method].defaults
+        threshold = (self.pipeline.settings(method=_PAPER) if has_own_scale else own).threshold
+        return own.updated({"method": _PAPER, "threshold": threshold, **_PAPER_ONLY})
 
     @property
     def _columns(self) -> dict[str, Settings]:
-        own = self.settings
-        return {
-            "Plain (α = 0)": self._greedy(0),
-            f"Penalised (α = {own.alpha:g})": self._greedy(own.alpha),
-            f"Selected (threshold {own.threshold:g}, MML {own.mml:g})": self._paper,
-        }
+        own, paper, columns = self.settings, self._paper, {}
+        if self.pipeline.source.abilities.alpha:
+            columns["Plain (α = 0)"] = self._greedy(0)
+            columns[f"Penalised (α = {own.alpha:g})"] = self._greedy(own.alpha)
+        if _has_paper_card(self.pipeline.name, own.method):
+            title = "Selected" + ", unchecked" * ("truth" in METHODS[own.method].terms)
+            columns[f"{title} (threshold {paper.threshold:g}, MML {paper.mml:g})"] = paper
+        return columns
 
     def _greedy(self, alpha: float) -> Settings:
-        return self.pipeline.settings(method="greedy", alpha=alpha)
+        steered = {control.setting: control.value(self.settings) for control in steering()}
+        return self.pipeline.settings(method="greedy", alpha=alpha, **steered)
 
     def _is_written(self, settings: Settings) -> bool:
         return self.pipeline.is_written(self._subject, settings)
@@ -102,39 +126,53 @@ class Stages:
     def _run(self, settings: Settings, show: Show) -> Caption:
         return self.pipeline.run(self._subject, settings, lambda text: show({}))
 
+    def _card(
+        self, settings: Settings, show: Show, may_search: bool = False
+    ) -> Caption | ParacapError | None:
+        if settings not in self._cards and (may_search or self._is_written(settings)):
+            try:
+                self._cards[settings] = self._run(settings, show)
+            except ParacapError as error:
+                self._cards[settings] = error
+        return self._cards.get(settings)
+
     def _draft(self, show: Show) -> None:
-        """Stream the greedy paragraph, to be read while the slower method works."""
+        """Stream the first candidate, to be read while the others are written."""
+        own, draft = self.settings, ""
+        selects = own.method in SELECTORS
+
+        def say(doing: str) -> None:
+            tidy = " ".join(map(as_sentence, sentences(draft))).rstrip(".")
+            show({"headline": views.draft(tidy, doing)})
 
         def growing(text: str) -> None:
-            tidy = " ".join(map(as_sentence, sentences(text))).rstrip(".")
-            show({"headline": views.draft(tidy, "Writing a first draft…")})
+            nonlocal draft
+            if text.startswith(draft.rpartition(" ")[0]):  # once it ends, another one is heard
+                draft = text
+            say(f"A draft, one of {own.candidates} to choose from…" if selects else "Writing…")
 
         show(alone(views.draft("", "Reading the photo…")))
-        greedy = self.pipeline.run(self._subject, self._greedy(self.settings.alpha), growing)
-        doing = f"A first draft. Sampling {self.settings.candidates} paragraphs to choose from…"
-        show({"headline": views.draft(greedy.text, doing)})
+        self.pipeline.write_ahead(self._subject, [own], growing)
+        if selects:
+            say("A draft. Weighing the sentences of all candidates…")
 
     def _headline(self, caption: Caption) -> Update:
-        encoder = self.pipeline.source.encoder
-        boxes = self._subject.features(encoder).boxes if encoder else None
-        if boxes is None:
-            return {"headline": views.headline(caption, "", None)}
-        places = [[round(edge, 3) for edge in box] for box in boxes.tolist()]
-        return {"headline": views.headline(caption, _picture(self.photo), places)}
+        source, picture, places = self.pipeline.source, "", None
+        encoder = source.encoder if source.abilities.attention else None
+        if encoder and (boxes := self._subject.features(encoder).boxes) is not None:
+            places = [[round(edge, 3) for edge in box] for box in boxes.tolist()]
+            picture = _picture(self.photo)
+        return {"headline": views.headline(caption, source.abilities.alpha, picture, places)}
 
-    def _comparison(self, caption: Caption, show: Show) -> Update:
-        def text(settings: Settings) -> str | None:
-            if settings == caption.settings:
-                return caption.text
-            return self._run(settings, show).text if self._is_written(settings) else None
-
-        cards = [(title, text(settings)) for title, settings in self._columns.items()]
+    def _comparison(self, show: Show) -> Update:
+        cards = [(title, self._card(settings, show)) for title, settings in self._columns.items()]
         return {"comparison": views.comparison(cards)}
 
     def _explanation(self, caption: Caption, show: Show) -> Update:
         """A method that selects nothing gets the grid of the paper's selection."""
-        if caption.selection is None and self._is_written(self._paper):
-            caption = self._run(self._paper, show)
+        if caption.selection is None and self._paper in self._columns.values():
+            paper = self._card(self._paper, show)
+            caption = paper if isinstance(paper, Caption) else caption
         if caption.selection is None:
             return {"grid": "", "table": ""}
         return {

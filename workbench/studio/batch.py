@@ -15,7 +15,7 @@ import streamlit as st
 from core.batch.files import caption_files
 from core.formats.export import render, shared_ids, sidecar_zip
 from core.formats.photos import is_litter, load_photo, photos_in
-from core.settings import Settings
+from core.settings import DEFAULT_MODEL, FAST_MODEL, Settings
 from core.support.errors import ParacapError
 from core.support.progress import Progress
 from workbench.context import context
@@ -23,12 +23,22 @@ from workbench.examples import examples
 from workbench.look import data_address
 from workbench.studio.jobs import Job, watch
 from workbench.studio.photos import distinct
-from workbench.studio.widgets import folder_field, heading, linked, note, system_controls, table
+from workbench.studio.widgets import (
+    folder_field,
+    heading,
+    linked,
+    note,
+    steering_controls,
+    system_controls,
+    table,
+    warn,
+)
 
 Files = list[tuple[str, Path | bytes]]
 
 _PICTURES = 500  # rows that get a thumbnail; more would make the table slow to send
 _EDIT_SECONDS = 1  # the click on an export also ends an edit, which must arrive first
+_DETAILS = ("sentences", "words")  # too large to keep for every photo
 _EXPORTS = {
     "CSV": ("csv", "captions.csv", "text/csv"),
     "JSON": ("json", "captions.json", "application/json"),
@@ -53,7 +63,7 @@ class Batch:
                     load_photo(sources[record["image"]]).image, 120
                 )
             self.records.append(
-                {name: value for name, value in record.items() if name != "sentences"}
+                {name: value for name, value in record.items() if name not in _DETAILS}
             )
         return True
 
@@ -95,6 +105,7 @@ def page() -> None:
         files = _choose_files()
         start = st.empty()
         model, settings = system_controls(model=context.model)
+        settings = steering_controls(model, settings)
         examples_instead = not files
         files = files or [(example.path.name, example.path) for example in examples()]
         label = (
@@ -117,7 +128,7 @@ def page() -> None:
             heading("Caption many photos")
             note(
                 "Upload photos or name a folder, then start. You can edit each paragraph before "
-                "you export. The updown model is several times faster than smolvlm, and less exact."
+                f"you export. The model {FAST_MODEL} is faster than {DEFAULT_MODEL}, and less exact."
             )
             strip = "".join(
                 f'<img src="{data_address(load_photo(e.path).image, 240)}" alt="">'
@@ -137,6 +148,9 @@ def _results(batch: Batch) -> None:
     if len(records) < batch.total:
         note("Cancelled. Start again with the same photos and settings to go on from here.")
     if done:
+        common = [w for w in done[0]["warnings"] if all(w in r["warnings"] for r in done)]
+        own = ["; ".join(w for w in r["warnings"] if w not in common) for r in done]
+        warn(common)
         note("Double-click a paragraph to edit it.")
         frame = pd.DataFrame(
             [
@@ -148,15 +162,18 @@ def _results(batch: Batch) -> None:
                 for r in done
             ]
         )
+        if any(own):
+            frame["warnings"] = own
         columns = {
             "photo": st.column_config.ImageColumn("", width=90),
             "image": st.column_config.TextColumn("File", width=150),
-            "caption": st.column_config.TextColumn("Paragraph", width=760),
+            "caption": st.column_config.TextColumn("Paragraph", width=520 if any(own) else 760),
+            "warnings": st.column_config.TextColumn("Warnings", width=240),
         }
         edited = st.data_editor(
             frame,
             column_config=columns,
-            disabled=["photo", "image"],
+            disabled=["photo", "image", "warnings"],
             hide_index=True,
             row_height=96,
             height=min(96 * len(done) + 38, 520),
@@ -167,7 +184,7 @@ def _results(batch: Batch) -> None:
         note(f"{changed} edited. The exports hold your edits.")
         _exports(batch)
     if failed:
-        heading(f"{len(failed)} could not be read")
+        heading(f"{len(failed)} got no paragraph")
         note("; ".join(record["error"] for record in failed[:5]))
         table(failed, "failures")
 

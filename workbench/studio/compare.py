@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from string import ascii_uppercase
 from typing import Any
 
@@ -11,15 +12,18 @@ import streamlit as st
 
 from core.evaluation.evaluate import as_predictions, evaluate_systems, seen_warning
 from core.evaluation.sweep import caption_variants
-from core.models.checkpoint import revision_of
+from core.formats.pairing import pair
+from core.formats.tables import Row
+from core.pipeline import Caption
 from core.settings import Settings
+from core.sources.registry import abilities_of
 from core.support.errors import ParacapError
 from core.support.progress import Progress
 from workbench.context import context
 from workbench.studio import differences, report
 from workbench.studio.differences import Comparison
 from workbench.studio.jobs import computed
-from workbench.studio.photos import PhotoSet, choose_photos, uploaded_rows
+from workbench.studio.photos import PhotoSet, choose_photos, uploaded_table
 from workbench.studio.widgets import linked, note, problem, scorer, system_controls
 
 _STARTS: list[dict[str, Any]] = [
@@ -35,7 +39,7 @@ class System:
     version: Hashable  # of the model or of the file
     model: str = ""
     settings: Settings | None = None
-    predictions: dict[str, str] = field(default_factory=dict, compare=False)
+    rows: Sequence[Row] = field(default=(), compare=False)  # of a predictions file
 
 
 def _choose_system(index: int) -> System | None:
@@ -47,42 +51,51 @@ def _choose_system(index: int) -> System | None:
             == "A model"
         ):
             model, settings = system_controls(prefix, **_STARTS[min(index, len(_STARTS) - 1)])
-            return System(
-                f"{letter}: {model}, {settings.method}, α {settings.alpha:g}",
-                revision_of(model),
-                model,
-                settings,
-            )
+            alpha = f", α {settings.alpha:g}" * abilities_of(model).alpha
+            name = f"{letter}: {model}, {settings.method}{alpha}"
+            return System(name, context.revision(model), model, settings)
         upload = st.file_uploader(
             "Predictions: COCO results, JSON lines or CSV", key=prefix + "file"
         )
         if upload is None:
             return None
-        return System(
-            f"{letter}: {upload.name}",
-            upload.file_id,
-            predictions=as_predictions(uploaded_rows(upload, "prediction"), upload.name),
-        )
+        table = uploaded_table(upload, "prediction", prefix)
+        return System(f"{letter}: {upload.name}", (upload.file_id, table.own), rows=table.rows)
+
+
+def _predictions(
+    systems: list[System], photos: PhotoSet
+) -> tuple[dict[str, dict[str, str]], list[str]]:
+    """Those of the systems that are files, under the photos' ids, and warnings about the pairing."""
+    files = {system.name: system.rows for system in systems if not system.model}
+    stand_alone = len(files) == len(systems) and not photos.references
+    pairing = pair(systems[0].rows if stand_alone else photos.rows, files)
+    return {n: as_predictions(rows, n) for n, rows in pairing.systems.items()}, pairing.notes
 
 
 def _compare(systems: list[System], photos: PhotoSet, progress: Progress) -> Comparison:
-    captions, warnings = {}, []
-    subjects, problems = (
-        photos.subjects(progress) if any(system.model for system in systems) else ([], [])
-    )
+    (given, warnings), captions = _predictions(systems, photos), {}
+    subjects, problems = photos.subjects(progress) if len(given) < len(systems) else ([], [])
+    cautions: dict[str, list[str]] = {}
+
+    def hear(system: System, caption: Caption) -> None:
+        own = cautions.setdefault(str(caption.image), [])
+        own += [f"{system.name[0]}: {warning}" for warning in caption.warnings]
+
     for system in systems:
-        captions[system.name] = system.predictions
-        if system.settings:
-            pipeline = context.pipeline(system.model)
-            [captions[system.name]] = caption_variants(
-                pipeline, subjects, [system.settings], progress
-            )
-            warnings += seen_warning(system.model, pipeline.source.seen, photos.items)
+        if system.settings is None:
+            captions[system.name] = given[system.name]
+            continue
+        pipeline = context.pipeline(system.model)
+        [captions[system.name]] = caption_variants(
+            pipeline, subjects, [system.settings], progress, partial(hear, system)
+        )
+        warnings += seen_warning(system.model, pipeline.source.seen, photos.items)
+    if count := sum(map(bool, cautions.values())):
+        warnings.append(f"{count} images have warnings; see them under Paragraphs.")
     common = set.intersection(*map(set, captions.values()))
     if not common:
-        raise ParacapError(
-            "the systems share no image; a file's ids must be the chosen photos' names"
-        )
+        raise ParacapError("the systems share no image; a file must name the chosen photos")
     evaluation = None
     if common & photos.references.keys():
         evaluation = evaluate_systems(captions, photos.references, scorer(), progress)
@@ -92,7 +105,7 @@ def _compare(systems: list[System], photos: PhotoSet, progress: Progress) -> Com
     shared = {
         name: {image: own[image] for image in sorted(common)} for name, own in captions.items()
     }
-    return Comparison(shared, evaluation, list(dict.fromkeys(warnings)), problems)
+    return Comparison(shared, evaluation, list(dict.fromkeys(warnings)), problems, cautions)
 
 
 def page() -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -12,8 +12,9 @@ from typing import Any
 import streamlit as st
 
 from core.evaluation.evaluate import Evaluation
+from core.evaluation.scorer import Scores
 from core.formats.text import repeated_trigrams, stop_words, words
-from workbench.look import LABELS
+from workbench.look import FIGURE_LABELS
 from workbench.studio import figures
 from workbench.studio.photos import NO_REFERENCES, PhotoSet
 from workbench.studio.widgets import (
@@ -25,10 +26,12 @@ from workbench.studio.widgets import (
     note,
     scorer,
     table,
+    warn,
 )
 
 REFERENCES = "References"
 _PAGE = 10
+_RANKED = ("METEOR", "CIDEr", "BLEU-4", "unique_words_per_paragraph", "words_per_paragraph")
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Comparison:
     evaluation: Evaluation | None
     warnings: Sequence[str]
     problems: Sequence[str]
+    cautions: Mapping[str, Sequence[str]]  # the warnings of each image's paragraphs
 
     @cached_property
     def metric_rows(self) -> list[dict[str, Any]]:
@@ -49,7 +53,7 @@ class Comparison:
         rows = []
         labels = self.evaluation.systems[baseline].labels(without=["diversity"])
         for metric in (*labels, "words_per_paragraph"):
-            row = {"Metric": LABELS.get(metric) or labels[metric]}
+            row = {"Metric": FIGURE_LABELS.get(metric) or labels[metric]}
             for name, summary in summaries.items():
                 if summary[metric] is not None:
                     row[name] = "{:.1f} ({:.1f} to {:.1f})".format(
@@ -70,6 +74,12 @@ class Comparison:
         }
 
 
+def shown_figures(scores: Scores, built_in: Sequence[str]) -> dict[str, str]:
+    """The labels of these of COCO's and diversity's many figures, and of every other metric's."""
+    own = {name: FIGURE_LABELS.get(name, name) for name in built_in}
+    return own | scores.labels(without=("coco", "diversity"))
+
+
 def _unreferenced(captions: dict[str, str]) -> dict[str, Any]:
     """The figures that need no references."""
     found = scorer().score(captions, {})
@@ -86,8 +96,7 @@ def scores(result: Comparison, photos: PhotoSet) -> None:
         table(result.metric_rows, "metrics")
     else:
         note(NO_REFERENCES)
-    for warning in result.warnings:
-        note(f"⚠ {warning}")
+    warn(result.warnings)
     heading("Length and diversity")
     table(
         [{"System": name} | _unreferenced(own) for name, own in texts.items()],
@@ -162,23 +171,13 @@ def paragraphs(result: Comparison, photos: PhotoSet) -> None:
     texts, names = result.with_references(photos), list(result.captions)
     measures: dict[str, dict[str, dict[str, float]]] = {}  # measure, system, image
     for name, own in result.captions.items():
-        scored: list[dict[str, Any]] = (
-            result.evaluation.systems[name].per_image()
-            if result.evaluation
-            else scorer().score(own, {}).per_image()
-        )
-        for row in scored:
-            for measure in (
-                "METEOR",
-                "CIDEr",
-                "BLEU-4",
-                "unique_words_per_paragraph",
-                "words_per_paragraph",
-            ):
-                if measure in row:
-                    measures.setdefault(LABELS.get(measure, measure), {}).setdefault(name, {})[
-                        row["image_id"]
-                    ] = row[measure]
+        scored = result.evaluation.systems[name] if result.evaluation else scorer().score(own, {})
+        labels = shown_figures(scored, _RANKED)
+        for row in scored.per_image():
+            for figure, label in labels.items():
+                if row.get(figure) is not None:
+                    by_image = measures.setdefault(label, {}).setdefault(name, {})
+                    by_image[row["image_id"]] = row[figure]
     columns = st.columns(4)
     system = columns[0].selectbox(
         f"Gain over {names[0][0]} of", names, len(names) - 1, **linked("gain")
@@ -187,7 +186,10 @@ def paragraphs(result: Comparison, photos: PhotoSet) -> None:
     order = columns[2].selectbox("Order", ["Worst first", "Best first"], **linked("order"))
     wanted = set(words(columns[3].text_input("With the word", **linked("word"))))
     values = measures[measure]
-    gains = {image: value - values[names[0]][image] for image, value in values[system].items()}
+    base = values.get(names[0], {})
+    gains = {
+        image: own - base[image] for image, own in values.get(system, {}).items() if image in base
+    }
     images = [
         i
         for i in sorted(gains, key=gains.__getitem__, reverse=order == "Best first")
@@ -205,6 +207,7 @@ def paragraphs(result: Comparison, photos: PhotoSet) -> None:
             f"{image} · {measure} {gains[image]:+.1f}",
             photos.picture(image),
             [(name, own[image]) for name, own in texts.items()],
+            result.cautions.get(image, ()),
         )
     download_csv(
         [

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from html import escape
+from itertools import cycle
 from typing import Any
 
 import plotly.graph_objects as go
 
+from core.formats.text import words
 from core.selection.results import ScoredSentence
-from workbench.look import ACCENT, PALETTE
+from core.selection.terms import TERMS
+from workbench.look import ACCENT, PALETTE, terms_of
 
 Series = Mapping[str, tuple[Sequence[Any], Sequence[float]]]  # x and y by name
 
@@ -18,6 +21,12 @@ _SCALE = [[0, "#ecfdf5"], [1, "#0f766e"]]
 
 def plain(text: str, most: int = 200) -> str:
     return escape(text if len(text) <= most else text[: most - 1] + "…", quote=False)
+
+
+def place_of(row: ScoredSentence) -> str:
+    """Its paragraph and position, and what tells a cut-back version from the whole one."""
+    cut = f" cut to {len(row.text.split())}" if row.cut_from else ""
+    return f"¶{row.candidate + 1}.{row.position + 1}{cut}"
 
 
 def _styled(figure: go.Figure, title: str, x: str = "", height: int = 280) -> go.Figure:
@@ -128,27 +137,17 @@ def heat_map(
 
 
 def contest(rows: Sequence[ScoredSentence], threshold: float | None) -> go.Figure:
-    """Each rival's terms as a stacked bar, and its score as a diamond against the threshold."""
-    names = [
-        f"{'✓ ' * r.selected}¶{r.candidate + 1}.{r.position + 1} {plain(r.text, 52)}" for r in rows
-    ]
-    figure = go.Figure()
-    summed = ("agreement",) if rows[0].agreement is not None else ("ls", "ds")
-    for term, colour in zip(("ls", "ds", "agreement", "lp", "rs"), PALETTE, strict=False):
-        values = [getattr(row, term) for row in rows]
-        if any(value is not None for value in values) and term in (*summed, "lp", "rs"):
-            group, name = (
-                "sum" if term in summed else term,
-                term.upper() if len(term) == 2 else term,
-            )
-            figure.add_bar(
-                y=names,
-                x=values,
-                name=name,
-                orientation="h",
-                offsetgroup=group,
-                marker_color=colour,
-            )
+    """Each rival's terms as bars, and its score as a diamond against the threshold."""
+    names = [f"{'✓ ' * row.selected}{place_of(row)}: {plain(row.text, 52)}" for row in rows]
+    figure, terms = go.Figure(), terms_of(rows)
+    for term, colour in zip(terms, cycle(PALETTE)):
+        figure.add_bar(
+            y=names,
+            x=[row.terms.get(term) for row in rows],
+            name=plain(TERMS[term].label),
+            orientation="h",
+            marker_color=colour,
+        )
     marker = {
         "symbol": "diamond",
         "size": 12,
@@ -165,8 +164,24 @@ def contest(rows: Sequence[ScoredSentence], threshold: float | None) -> go.Figur
             annotation_text="threshold",
             annotation_position="top",
         )
-    figure.update_layout(barmode="stack").update_yaxes(autorange="reversed")
-    return _styled(figure, "The rivals of this step", height=140 + 34 * len(rows))
+    figure.update_yaxes(autorange="reversed")
+    return _styled(
+        figure, "The rivals of this step", height=140 + max(34, 9 * len(terms)) * len(rows)
+    )
+
+
+def length_penalties(rows: Sequence[ScoredSentence], mml: float) -> go.Figure:
+    """The rivals on LP's curve. Selectors differ in the length that gets 1, so their LP tells it."""
+    points = sorted({(len(words(row.text)), row.lp) for row in rows if row.lp})
+    lengths, values = zip(*points, strict=True)
+    full = max((length / lp for length, lp in points if lp < 1), default=0)
+    series: dict[str, Any] = {"rivals": (lengths, values)}
+    title = f"LP at MML {mml:g}: every rival is long enough"
+    if full:
+        series["LP"] = ([0, full, max(full, *lengths) + 3], [0, 1, 1])
+        title = f"LP at MML {mml:g}: under 1 below {full:.3g} words"
+    figure = lines(series, title, "words in the sentence", dots=False)
+    return figure.update_traces(mode="markers", selector=0).update_yaxes(range=[0, 1.1])
 
 
 def word_flows(flows: Sequence[tuple[str, str, float, float]], title: str) -> go.Figure:

@@ -46,11 +46,19 @@ def view() -> None:
 
 
 def _resume(run: Run) -> None:
-    device = ["--device", context.device] if context.device else []
     rate = st.session_state.get(f"rate-{run.folder.name}")
     changes = [] if rate is None else [f"--learning-rate={rate}"]
     launcher.launch(
-        run, ["train", run.plan()["task"], "--out", str(run.folder), "--resume", *changes, *device]
+        run,
+        [
+            "train",
+            run.plan()["task"],
+            "--out",
+            str(run.folder),
+            "--resume",
+            *changes,
+            *launcher.server_options(),
+        ],
     )
 
 
@@ -82,7 +90,7 @@ def _progress(run: Run, state: str) -> None:
         text += f": step {last['step']} of {last['steps']}, epoch {last['epoch']:.1f}"
         text += f", about {duration(last['seconds_left'])} left" * (state == "running")
     st.progress(last["step"] / last["steps"] if last else 0.0, text)
-    if state == "finished" and run.plan()["task"] in ("xe", "scst"):
+    if state == "finished" and run.folder.name in context.models():
         note(f"{run.folder.name} is now in every model list.")
     if state == "failed":
         problem(

@@ -15,9 +15,10 @@ from core.datasets.subjects import PhotoSubject, StoredSubject, Subject
 from core.evaluation.evaluate import as_references
 from core.evaluation.metrics import References
 from core.formats.columns import Role
-from core.formats.ids import canonical_id
+from core.formats.ids import distinct_ids
+from core.formats.pairing import pair
 from core.formats.photos import load_photo, photos_in
-from core.formats.tables import Row, decode, parse_captions
+from core.formats.tables import Row, Table, check_columns, decode, parse_table
 from core.kernels.devices import pick_device
 from core.support.errors import ParacapError
 from core.support.progress import Progress, tracked
@@ -25,11 +26,11 @@ from core.support.storage import home
 from workbench.context import context
 from workbench.examples import examples
 from workbench.look import data_address
-from workbench.studio.widgets import folder_field, linked, note
+from workbench.studio.widgets import column_fields, folder_field, linked, note, warn
 
 NO_REFERENCES = (
     "METEOR, CIDEr and BLEU need reference paragraphs: choose a prepared split, or upload "
-    "references whose ids are the photos' file names."
+    "references that name the photos' files."
 )
 
 
@@ -40,6 +41,7 @@ class PhotoSet:
     references: References = field(default_factory=dict)
     dataset: Dataset | None = None
     items: Sequence[Item] = ()
+    rows: Sequence[Row] = ()  # to pair predictions with: the references, or else the photos
 
     def subject(self, name: str) -> Subject:
         device = pick_device(context.device)
@@ -88,8 +90,14 @@ def choose_dataset() -> Dataset | None:
     return None
 
 
-def uploaded_rows(upload: Any, role: Role) -> list[Row]:
-    return parse_captions(decode(upload.getvalue(), upload.name), upload.name, role)
+def uploaded_table(upload: Any, role: Role, prefix: str = "") -> Table:
+    """With fields for the names of its columns, and a word on how it was read."""
+    columns = column_fields(prefix)
+    table = parse_table(decode(upload.getvalue(), upload.name), upload.name, role, columns)
+    check_columns(columns, [table])
+    note(f"Read as {table.reading}.")
+    warn(table.warnings)
+    return table
 
 
 def distinct(names: Sequence[str]) -> list[str]:
@@ -127,6 +135,7 @@ def choose_photos() -> PhotoSet:
             {i.id: i.paragraphs for i in items},
             dataset,
             items,
+            [row for item in items for row in item.rows()],
         )
     if source == "Upload":
         uploads = st.file_uploader("Your photos", accept_multiple_files=True)
@@ -134,23 +143,33 @@ def choose_photos() -> PhotoSet:
     if source == "Folder" and (folder := folder_field("Folder, or one photo", "folder")):
         if not (paths := photos_in(folder) if folder.is_dir() else [folder]):
             raise ParacapError(f"{folder}: the folder holds no photos")
-        files = [(path.name, path, (path, path.stat().st_mtime_ns)) for path in paths]
+        root = folder if folder.is_dir() else folder.parent
+        files = [
+            (path.relative_to(root).as_posix(), path, (path, path.stat().st_mtime_ns))
+            for path in paths
+        ]
     upload = st.file_uploader(
-        "References (optional)",
-        help="COCO JSON, JSON lines or CSV; the ids are the photos' file names.",
+        "References (optional)", help="A caption file, such as COCO JSON, JSON lines or CSV."
     )
-    references = as_references(uploaded_rows(upload, "reference")) if upload else {}
-    files = [file for file in files if canonical_id(file[0]) in references] or files
+    table = uploaded_table(upload, "reference") if upload else None
     if not files and source != "Examples":
         note("Showing the example photos until you choose yours.")
-    files = files[: _limit(len(files))] or [
-        (one.path.name, one.path, one.path) for one in examples()
+    files = files or [(one.path.name, one.path, one.path) for one in examples()]
+    names = distinct([name for name, *_ in files])
+    rows = own_rows = [
+        Row(image, "", name)
+        for image, name in zip(distinct(distinct_ids(names)), names, strict=True)
     ]
-    names = distinct([canonical_id(name) for name, *_ in files])
-    key = (tuple(mark for *_, mark in files), upload and upload.file_id)
-    return PhotoSet(
-        key, dict(zip(names, (content for _, content, _ in files), strict=True)), references
-    )
+    if table:
+        pairing = pair(table.rows, {"the photos": own_rows})
+        rows, own_rows = pairing.references, pairing.systems["the photos"]
+        warn(pairing.notes)
+    references = as_references(rows)
+    named = list(zip(distinct([row.id for row in own_rows]), files, strict=True))
+    named = [(image, file) for image, file in named if image in references] or named
+    named = named[: _limit(len(named))]
+    key = (tuple(file[2] for _, file in named), table and upload and (upload.file_id, table.own))
+    return PhotoSet(key, {image: file[1] for image, file in named}, references, rows=rows)
 
 
 def _limit(count: int) -> int:

@@ -13,22 +13,31 @@ from core.datasets.dataset import INDEX, Dataset
 from core.datasets.prepare import prepare
 from core.formats.archive import unpack
 from core.formats.collections import Source, read_source
+from core.formats.columns import Columns
 from core.kernels.devices import pick_device
 from core.support.storage import digest_of, home
 from workbench.context import context
 from workbench.launcher import new_folder
 from workbench.studio.jobs import Job, computed, watch
 from workbench.studio.photos import PhotoSet, datasets_folder
-from workbench.studio.widgets import example, folder_field, heading, linked, note, table
+from workbench.studio.widgets import (
+    column_fields,
+    example,
+    folder_field,
+    heading,
+    linked,
+    note,
+    table,
+)
 
 _LAYOUTS = """Name a folder or a captions file on the server, or upload a ZIP. It may hold:
 
-- photos, each with a `.txt` file of the same name;
-- a CSV or JSON-lines file with an `image` and a `caption` column, and the photos;
-- COCO caption JSON and the photos;
-- the Stanford files: `paragraphs_v1.json`, the split lists and the photos.
+- photos, each with a `.txt` or `.caption` file of the same name;
+- a CSV, JSON or JSON-lines file with an image and a caption column, and the photos;
+- a layout of the field, such as COCO, Karpathy, Flickr, Stanford, nocaps, VizWiz, a Hugging Face
+  image folder or chat-style conversations.
 
-Where it names no splits, a tenth each goes to validation and to test.
+Splits in folders, file names or a column are kept. Without any, a tenth each goes to validation and to test.
 """
 
 
@@ -51,6 +60,7 @@ def view() -> None:
     with side:
         typed = folder_field("Folder or captions file on the server", "source")
         upload = st.file_uploader("Or a ZIP", type="zip")
+        columns = column_fields()
         name = st.text_input("Name of the data set", "my-data", **linked("name")).strip()
         stand_ins = st.checkbox(
             "Let paragraphs without a photo stand in for it", **linked("stand_ins")
@@ -64,31 +74,29 @@ def view() -> None:
         def read(progress: object) -> tuple[Path, Source]:
             path = typed if upload is None else _unpacked(upload)
             assert path is not None
-            return path, read_source(path)
+            return path, read_source(path, columns=columns)
 
-        if not (found := computed("preview", upload.file_id if upload else typed, read)):
+        if not (found := computed("preview", (upload.file_id if upload else typed, columns), read)):
             return
         (path, source), out = found, new_folder(datasets_folder(), name)
-        _prepare(path, out, stand_ins)
+        _prepare(path, out, columns, stand_ins)
         _preview(source)
 
 
-def _prepare(path: Path, out: Path, stand_ins: bool) -> None:
-    st.code(
-        shlex.join(
-            ["paracap", "prepare", str(path), "--out", str(out), *["--stand-ins"] * stand_ins]
-        ),
-        language=None,
-        wrap_lines=True,
-    )
-    key = f"prepare-{path}-{out}"
+def _prepare(path: Path, out: Path, columns: Columns, stand_ins: bool) -> None:
+    options = [f"--{kind}-column={name}" for kind, name in vars(columns).items() if name]
+    command = ["paracap", "prepare", str(path), "--out", str(out), *options]
+    st.code(shlex.join(command + ["--stand-ins"] * stand_ins), language=None, wrap_lines=True)
+    key = f"prepare-{path}-{out}-{columns}"
     job: Job[Dataset] | None = st.session_state.get(key)
     if not (job and job.is_running()) and st.button(
         "Replace this data set" if (out / INDEX).exists() else "Prepare", type="primary"
     ):
         device = pick_device(context.device)
         job = st.session_state[key] = Job(
-            lambda progress: prepare(path, out, device, stand_ins=stand_ins, progress=progress)
+            lambda progress: prepare(
+                path, out, device, columns=columns, stand_ins=stand_ins, progress=progress
+            )
         )
     if job and not watch(job, "prepare") and job.result:
         heading(f"{out.name} is ready")

@@ -7,24 +7,32 @@ from typing import Any
 
 import streamlit as st
 
-from core.models.catalogue import CAPTIONERS, SHIPPED, list_models, runs_folder
+from core.models.catalogue import SHIPPED, list_models, runs_folder
 from core.support.errors import ParacapError
-from core.training.plans import architecture_of
+from core.training.plans import architecture_of, starts_of
 from core.training.runs import Run
-from core.training.settings import FIXED_BY_CHECKPOINT, PRESETS, architectures, preset_settings
+from core.training.settings import (
+    FIXED_BY_CHECKPOINT,
+    PRESETS,
+    TASKS,
+    architectures,
+    preset_settings,
+)
 from workbench import launcher
-from workbench.context import context
 from workbench.studio import monitor, preparing
 from workbench.studio.photos import choose_dataset
-from workbench.studio.widgets import linked, note
+from workbench.studio.widgets import folder_field, linked, note
 
-_TASKS = {
+_TITLES = {
     "xe": "A captioner, with cross-entropy",
     "scst": "A captioner, self-critically",
     "language": "The language discriminator",
     "relatedness": "The relatedness scorer",
+    "truth": "The truth check, on labelled sentences",
+    "feedback": "A captioner, on labelled sentences",
 }
-_NEW = {"A new model": "updown", "A new adapter for SmolVLM": "vlm"}
+_ASKED = ("architecture", "labels")  # beside the task, not among the settings
+_NEW = {"vlm": "A new adapter for SmolVLM", "english": "A new model that knows spelling"}
 
 
 def page() -> None:
@@ -44,7 +52,7 @@ def _changed_settings(task: str, preset: str, kind: str, from_checkpoint: bool) 
     names = [
         n
         for n in settings.read_by(kind)
-        if n != "architecture" and not (from_checkpoint and n in FIXED_BY_CHECKPOINT)
+        if n not in _ASKED and not (from_checkpoint and n in FIXED_BY_CHECKPOINT)
     ]
     columns = st.columns(3)
     for index, name in enumerate(names):
@@ -75,30 +83,38 @@ def _new_run() -> None:
     with side:
         dataset = choose_dataset()
         task = st.selectbox(
-            "What to train", list(_TASKS), format_func=_TASKS.__getitem__, **linked("task")
+            "What to train",
+            list(TASKS),
+            format_func=lambda name: _TITLES.get(name, name),
+            **linked("task"),
         )
-        fresh = {"xe": list(_NEW), "scst": []}.get(task, list(_NEW)[:1])
+        kinds = () if task == "scst" else architectures(task)
+        fresh = {_NEW.get(kind, "A new model"): kind for kind in kinds}
         start = st.selectbox(
             "Start from",
-            [*fresh, *list_models(*(CAPTIONERS if task in ("xe", "scst") else [task]))],
+            [*fresh, *list_models(*starts_of(task))],
             **linked("init"),
         )
+        options, labels = TASKS[task].options(), None
+        if reads_labels := "labels" in options:
+            labels = folder_field("File of labels, on the server", "labels", options["labels"].help)
         preset = st.selectbox("Preset", list(PRESETS), **linked("preset"))
         note(f"For {PRESETS[preset]}." if preset == "small" else PRESETS[preset].capitalize() + ".")
         taken = {path.name for path in (*runs_folder().glob("*"), *SHIPPED.glob("*"))}
         free = next(name for number in range(1, 10**6) if (name := f"{task}-{number}") not in taken)
         name = st.text_input("Name of the run", placeholder=free).strip() or free
     with body:
-        kind = _NEW.get(start) or architecture_of(start)
+        kind = fresh[start] if start in fresh else architecture_of(start)
         kind = kind if kind in architectures(task) else architectures(task)[0]
         command_place = st.container()
         with st.expander("Settings", expanded=True):
-            changes = _changed_settings(task, preset, kind, start not in _NEW)
+            changes = _changed_settings(task, preset, kind, start not in fresh)
     with command_place:
         if name in taken:
             raise ParacapError(f"{name}: a run or a shipped model has this name; choose another")
         run = Run(launcher.new_folder(runs_folder(), name))
-        origin = ["--architecture", "vlm"] * (kind == "vlm") if start in _NEW else ["--init", start]
+        architecture = ["--architecture", kind] * (kind != architectures(task)[0])
+        origin = architecture if start in fresh else ["--init", start]
         data = str(dataset.folder.resolve()) if dataset else "PREPARED"
         arguments = [
             "train",
@@ -110,15 +126,16 @@ def _new_run() -> None:
             "--preset",
             preset,
             *origin,
+            *(["--labels", str(labels.resolve())] if labels else []),
             *changes,
+            *launcher.server_options(),
         ]
-        arguments += ["--device", context.device] if context.device else []
         note("The run is this command, in a process of its own:")
         st.code(shlex.join(["paracap", *arguments]), language=None, wrap_lines=True)
         st.button(
             "Start training",
             type="primary",
-            disabled=dataset is None,
+            disabled=dataset is None or (reads_labels and labels is None),
             on_click=_start,
             args=(run, arguments),
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from html import escape
 from pathlib import Path
@@ -13,21 +13,14 @@ import pandas as pd
 import streamlit as st
 
 from core.evaluation.scorer import Scorer
+from core.formats.columns import Columns
 from core.formats.export import csv_lines
-from core.settings import FAST_MODEL, METHODS, SELECTORS, Settings
+from core.selection.terms import TERMS
+from core.settings import FAST_MODEL, METHODS, Settings
 from core.support.errors import ParacapError
 from workbench.context import context
-from workbench.look import LABELS, SLIDERS, with_repeats
-
-_USED_BY = {
-    "alpha": METHODS,
-    "threshold": ("select",),
-    "mml": SELECTORS,
-    "candidates": SELECTORS,
-    "temperature": ("sample", *SELECTORS),
-    "relatedness": SELECTORS,
-    "words": ("consensus",),
-}
+from workbench.controls import Control, changed, sliders, steering
+from workbench.look import FIGURE_LABELS, warning, with_repeats
 
 
 @cache
@@ -48,6 +41,11 @@ def problem(text: str) -> None:
     st.html(f'<div class="pc-error" role="alert">{escape(text)}</div>')
 
 
+def warn(messages: Iterable[str]) -> None:
+    if shown := "".join(map(warning, dict.fromkeys(messages))):
+        st.html(shown)
+
+
 def heading(text: str) -> None:
     st.html(f'<p class="pc-title">{escape(text)}</p>')
 
@@ -60,11 +58,14 @@ def cards(paragraphs: Sequence[tuple[str, str]]) -> str:
     return f'<div class="pc-cards">{inner}</div>'
 
 
-def example(name: str, picture: str, paragraphs: Sequence[tuple[str, str]]) -> None:
+def example(
+    name: str, picture: str, paragraphs: Sequence[tuple[str, str]], warnings: Sequence[str] = ()
+) -> None:
     """A photo beside titled paragraphs."""
     image = f'<img src="{picture}" alt="">' if picture else ""
     st.html(
-        f'<div class="pc-example"><div>{image}<p class="pc-note">{escape(name)}</p></div>{cards(paragraphs)}</div>'
+        f'<div class="pc-example"><div>{image}<p class="pc-note">{escape(name)}</p></div>'
+        f"<div>{cards(paragraphs)}{''.join(map(warning, warnings))}</div></div>"
     )
 
 
@@ -84,7 +85,9 @@ def download_csv(rows: Sequence[Mapping[str, Any]], name: str) -> None:
 
 
 def table(rows: Sequence[Mapping[str, Any]], name: str) -> None:
-    frame = pd.DataFrame(rows).dropna(axis=1, how="all").rename(columns=LABELS)
+    labels = FIGURE_LABELS | {one.name: one.label for one in sliders()}
+    labels |= {term.name: term.label for term in TERMS.values()}
+    frame = pd.DataFrame(rows).dropna(axis=1, how="all").rename(columns=labels)
     numbers = {
         str(column): st.column_config.NumberColumn(format="%.2f")
         for column in frame.select_dtypes("float")
@@ -120,8 +123,18 @@ def folder_field(label: str, key: str, help: str | None = None) -> Path | None:
     return path
 
 
-def settings_of(method: str) -> list[str]:
-    return [name for name in SLIDERS if method in _USED_BY[name]]
+def column_fields(prefix: str = "") -> Columns:
+    """The user's own names for a caption file's columns."""
+    image, text = (
+        st.text_input(
+            f"{kind.title()} column",
+            placeholder="found by its name",
+            help=f"As `--{kind}-column`: needed only if the column has an unusual name.",
+            **linked(f"{prefix}{kind}_column"),
+        ).strip()
+        for kind in ("image", "text")
+    )
+    return Columns(image or None, text or None)
 
 
 def system_controls(
@@ -133,13 +146,13 @@ def system_controls(
         for name in names:
             st.session_state.pop(prefix + name, None)
 
-    models = context.models()
+    models, names = context.models(), tuple(control.name for control in sliders())
     model = st.selectbox(
         "Model",
         models,
         models.index(model) if model in models else 0,
         on_change=forget,
-        args=("method", *SLIDERS),
+        args=("method", *names),
         **linked(prefix + "model"),
     )
     usual = list(METHODS).index(context.settings(model, method=start.get("method")).method)
@@ -148,20 +161,36 @@ def system_controls(
         list(METHODS),
         usual,
         on_change=forget,
-        args=tuple(SLIDERS),
+        args=names,
         **linked(prefix + "method"),
     )
-    settings, changes = context.settings(model, **(start | {"method": method})), {}
-    for name in settings_of(method):
-        low, high, step = SLIDERS[name]
-        value = min(max(getattr(settings, name), low), high)
-        changes[name] = st.slider(
-            LABELS[name],
-            low,
-            high,
-            value,
-            step,
-            help=Settings.options()[name].help,
-            **linked(prefix + name),
+    settings, values = context.settings(model, **(start | {"method": method})), {}
+    for control in (control for control in sliders() if control.is_offered(method)):
+        about, (low, high, step) = control.about(model, method), control.range
+        if not control.can_act(model):
+            note(about)
+            values[control] = control.value(context.settings(model, method=method))
+            continue
+        value = min(max(control.value(settings), low), high)
+        values[control] = st.slider(
+            control.label, low, high, value, step, help=about, **linked(prefix + control.name)
         )
-    return model, settings.updated(changes)
+    return model, changed(settings, values)
+
+
+def steering_controls(model: str, settings: Settings) -> Settings:
+    values: dict[Control, Any] = {}
+    with st.expander("Steering"):
+        for control in steering():
+            about, option = control.about(model, settings.method), control.option
+            common = {"help": about, **linked(control.name)}
+            if not control.can_act(model):
+                note(about)
+            elif isinstance(option.default, int):
+                bounds = int(option.low), int(option.high)
+                values[control] = st.number_input(
+                    control.label, *bounds, control.value(settings), **common
+                )
+            else:
+                values[control] = st.text_input(control.label, **common)
+    return changed(settings, values)
