@@ -111,7 +111,7 @@ def test_the_paragraph_is_steered(visit):
         settings[name] = value
         expect(paragraph).to_have_text(written(photo, **settings))
     expect(page.locator(".pc-word").first).to_have_text("Here")
-    page.locator("#pc-max_chars input").fill("35")
+    page.locator("#pc-max_chars input").fill("24")
     expect(page.locator(".pc-warning").first).to_contain_text("cut short")
 
 

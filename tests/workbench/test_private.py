@@ -1,4 +1,5 @@
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import gradio as gr
@@ -29,7 +30,9 @@ def test_a_photo_given_by_address_is_held_to_the_limit(monkeypatch, tmp_path):
     monkeypatch.setattr(processing_utils.sh, "get", get)
     monkeypatch.setattr(processing_utils, name, getattr(processing_utils, name))
     private.limit_downloads(1000)
-    asyncio.run(processing_utils.async_ssrf_protected_download("http://127.0.0.1/a.jpg", tmp_path))
+    fetching = processing_utils.async_ssrf_protected_download("http://127.0.0.1/a.jpg", tmp_path)
+    with ThreadPoolExecutor() as pool:  # Playwright may hold this thread's event loop
+        pool.submit(asyncio.run, fetching).result()
     assert limits == [1000]
 
     monkeypatch.setattr(processing_utils, name, lambda url: None)

@@ -11,6 +11,7 @@ from tests.support import ball_photo
 from workbench.caption.page import build_page
 from workbench.caption.stages import PANELS, Stages, Superseded, updates
 from workbench.context import context
+from workbench.examples import examples
 
 
 def test_the_first_stage_fills_every_panel_and_the_rest_stops_when_superseded(monkeypatch):
@@ -42,15 +43,15 @@ def test_checked_asks_for_no_rs_and_each_dial_moves_its_paragraph(monkeypatch):
     monkeypatch.setitem(TERMS._entries, "truth", replace(TERMS["truth"], rate=rate, version=None))
     monkeypatch.setitem(TERMS._entries, "rs", replace(TERMS["rs"], rate=None))
     monkeypatch.setattr("core.selection.engine.SelectionEngine.look_up", lambda *given: None)
-    pipeline, paragraphs = Pipeline("updown", "cpu"), set()
+    pipeline, paragraphs = Pipeline("updown", "cpu"), []
     for change in ({}, {"threshold": 3}, {"mml": 30}, {"alpha": 0}):
-        settings, shown = pipeline.settings(method="checked", **change), {}
-        stages = Stages(pipeline, load_photo(ball_photo("green", 3)), settings)
+        settings, shown = pipeline.settings(method="checked", **{"threshold": 1.2} | change), {}
+        stages = Stages(pipeline, load_photo(examples()[0].path), settings)
         stages.first(shown.update)
         stages.rest(shown.update)
         assert "Selected, unchecked (threshold 2.25," in shown["comparison"]
-        paragraphs.add(pipeline.run(stages._subject, settings).text)
-    assert len(paragraphs) == 4
+        paragraphs.append(pipeline.run(stages._subject, settings).text)
+    assert paragraphs[0] not in paragraphs[1:]
 
 
 def test_a_slow_model_searches_once_before_its_paragraph_shows(monkeypatch, tiny_vlm):

@@ -141,7 +141,7 @@ def test_batch_captions_edits_and_exports(visit, tmp_path):
 
 def test_batch_is_steered_and_shows_warnings(visit, tmp_path):
     ball_photo("red").save(tmp_path / "a.png")
-    page = visit(f"/batch?photos=Folder&folder={tmp_path}&max_chars=25&ban=white,+red")
+    page = visit(f"/batch?photos=Folder&folder={tmp_path}&max_chars=12&ban=white,+red")
     page.get_by_text("Steering").click()
     expect(page.get_by_text("Prompt has no effect with this model")).to_be_visible()
     type_in(page, "Prefix", "ohwx,")
@@ -150,7 +150,7 @@ def test_batch_is_steered_and_shows_warnings(visit, tmp_path):
     [record] = json.loads(download(page, "JSON"))
     with pytest.warns(ParacapWarning):
         wanted = Pipeline("updown").caption(
-            tmp_path / "a.png", max_chars=25, ban=["white", "red"], prefix="ohwx,"
+            tmp_path / "a.png", max_chars=12, ban=["white", "red"], prefix="ohwx,"
         )
     assert record == {k: v for k, v in wanted.record().items() if k in record} | {"image": "a.png"}
     expect(page.locator(".pc-warning")).to_contain_text("cut short")

@@ -251,11 +251,11 @@ def _controls() -> tuple[Any, Any, dict[Control, Any]]:
                 context.models(),
                 value=context.model,
                 label="Model",
-                min_width=120,
+                min_width=170,
                 allow_custom_value=True,
             )
             method = gr.Dropdown(
-                list(METHODS), value=usual, label="Method", min_width=120, filterable=False
+                list(METHODS), value=usual, label="Method", min_width=130, filterable=False
             )
         for control in sliders():
             low, high, step = control.range
