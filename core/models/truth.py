@@ -15,13 +15,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from core.formats.text import stop_words
 from core.models.base import Model
 from core.models.features import Features
 from core.models.reader import Reader, Reading
 
 QUESTION = 'Answer yes or no.\nVerify the accuracy of this image caption: "{}"'
 _NAMED_UNDER = 0.6  # a sentence that is less likely than this has its doubtful words named
+_GLUE = frozenset("a an the is are has have and of with to its".split())  # never named
 _NEAR = 0.7  # they are those within this many logits of its worst
 
 
@@ -105,7 +105,7 @@ class TruthCheck(Model):
 def doubtful_words(
     sentence: str, spans: Sequence[Sequence[int]], wrong: Sequence[float]
 ) -> tuple[str, ...]:
-    """The three content words at most whose tokens are likeliest wrong, in the sentence's order."""
+    """The three words at most whose tokens are likeliest wrong, in the sentence's order."""
     odds: dict[str, float] = {}
     for word in re.finditer(r"\w+(?:['’-]\w+)*", sentence):
         own = [
@@ -113,7 +113,7 @@ def doubtful_words(
             for (start, end), o in zip(spans, wrong, strict=True)
             if start < word.end() and end > word.start()
         ]
-        if own and word[0].lower() not in stop_words():
+        if own and word[0].lower() not in _GLUE:
             odds[word[0]] = max(*own, odds.get(word[0], own[0]))
     worst = sorted(odds.values(), reverse=True)[:3]
     return tuple(word for word, own in odds.items() if own >= max(worst[0] - _NEAR, worst[-1]))

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import random
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -26,6 +27,7 @@ from core.formats.text import stop_words, words
 from core.models.checkpoint import load_model
 from core.models.vlm import Vlm, VlmConfig
 from core.settings import Settings
+from core.support.errors import ParacapWarning
 from core.support.progress import Progress
 from core.training.labelled import Labelled, labelled_drawings, labelled_photos, labels_by_item
 from core.training.likelihood import token_log_probs
@@ -33,7 +35,15 @@ from core.training.objective import Objective, RunPosition, Validation
 from core.training.settings import FeedbackSettings
 
 PROMPT = "Describe this image in short, simple sentences."
-DEFAULTS: dict[str, dict[str, Any]] = {}
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "all": {
+        "method": "checked",
+        "candidates": 8,
+        "temperature": 0.7,
+        "max_tokens": 56,
+        "language": "language-brief",
+    }
+}
 SENTENCES = 4  # in a paragraph of its own; one with fewer does not teach it to stop
 MAX_WORDS = 14  # a longer sentence makes too many claims to be often true
 _TOKENS = 128  # about what a photo's paragraphs hold; the scale of the loss
@@ -166,6 +176,15 @@ def feedback(
     model.round_base()
     train, held = dataset.photos("train"), dataset.photos("val")[: settings.validation_images]
     cache = dataset.encode_photos([*train, *held], model.encoder, device, progress)
+    if settings.own and not any(
+        own_paragraphs(own, 1, random.Random(0)) for own in labels.values()
+    ):
+        warnings.warn(
+            f"{settings.labels}: no true or corrected opening of {MAX_WORDS} words or fewer, "
+            "so only the data set's paragraphs are learnt",
+            ParacapWarning,
+            stacklevel=2,
+        )
     drawn = labelled_drawings(settings.drawings, dataset, model.encoder, device, progress)
     return Feedback(
         model,

@@ -157,10 +157,10 @@ class FeedbackSettings(LabelledSettings):
 
 @dataclass(frozen=True)
 class TruthSettings(LabelledSettings):
-    width: int = option(32, "Width of the network over the frozen model's states.", 1, 4096)
+    width: int = option(64, "Width of the network over the frozen model's states.", 1, 4096)
     dropout: float = option(0.2, "Dropout of a new model.", 0, 0.95)
     words: float = option(
-        0.3, "Weight of the loss on wrong words, beside that on sentences.", 0, 100
+        1.0, "Weight of the loss on wrong words, beside that on sentences.", 0, 100
     )
     corrections: bool = option(False, "Also learn each correction, as a true sentence.")
 
@@ -207,10 +207,10 @@ _ENGLISH = _LINEAR | {
     "save_every": 1000,
 }
 _TRUTH = _LINEAR | {
-    "epochs": 4,
+    "epochs": 3,
     "batch_size": 4,
-    "learning_rate": 3e-4,
-    "weight_decay": 1.0,
+    "learning_rate": 1e-3,
+    "weight_decay": 3.0,
     "clip": 1.0,
 }
 _FEEDBACK = _LINEAR | {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from core.models import hub
 from core.models.checkpoint import load_model
 from core.models.reader import Reader, Reading
 from core.models.truth import TruthCheck, TruthConfig
-from core.support.errors import ParacapError
+from core.support.errors import ParacapError, ParacapWarning
 from core.support.progress import Progress, tracked
 from core.support.storage import digest_of, read_tensors, write_tensors
 from core.training.labelled import Labelled, labelled_drawings, labelled_photos, labels_by_item
@@ -164,6 +165,13 @@ def verification(
         model, dataset, labelled_photos(train, labels) + drawn, settings.corrections, progress
     )
     checks = _examples(model, dataset, labelled_photos(held, labels), False, progress)
+    if (count := sum(len(one.labels) for one in checks)) < _CALIBRATE_FROM:
+        warnings.warn(
+            f"the val split has {count} labelled sentences, and calibration needs {_CALIBRATE_FROM}; "
+            "the check will rank sentences, but its probabilities may be off",
+            ParacapWarning,
+            stacklevel=2,
+        )
     vars(model).pop("reader", None)  # all is read, and it holds a gigabyte
     if not init:
         some = examples[:: max(len(examples) // _FIT_PHOTOS, 1)]
