@@ -12,7 +12,7 @@ from core.support.errors import SettingError
 from core.support.options import Options, Weights, option
 from core.support.registry import Registry
 
-DEFAULT_MODEL = "smolvlm"
+DEFAULT_MODEL = "brief"
 FAST_MODEL = "updown"
 
 # The stages: a source writes candidates, a selector chooses among them, and the text is finished.
