@@ -28,6 +28,8 @@ from workbench.examples import examples
 from workbench.look import data_address
 from workbench.studio.widgets import column_fields, folder_field, linked, note, warn
 
+File = tuple[str, Path | bytes, Hashable]  # its name, its content, and a mark of its version
+
 NO_REFERENCES = (
     "METEOR, CIDEr and BLEU need reference paragraphs: choose a prepared split, or upload "
     "references that name the photos' files."
@@ -122,7 +124,7 @@ def choose_photos() -> PhotoSet:
     source = st.selectbox(
         "Photos", ["Examples", "Upload", "Folder", "Prepared split"], **linked("photos")
     )
-    files: list[tuple[str, Path | bytes, Hashable]] = []
+    files: list[File] = []
     if source == "Prepared split" and (dataset := choose_dataset()):
         split = st.selectbox("Split", ["val", "test", "train"], **linked("split"))
         if not (items := dataset.photos(split)):
@@ -151,6 +153,13 @@ def choose_photos() -> PhotoSet:
     upload = st.file_uploader(
         "References (optional)", help="A caption file, such as COCO JSON, JSON lines or CSV."
     )
+    with (
+        st.container()
+    ):  # so that later widgets keep their places, and any upload that is under way
+        return _with_references(files, upload, source)
+
+
+def _with_references(files: list[File], upload: Any, source: str) -> PhotoSet:
     table = uploaded_table(upload, "reference") if upload else None
     if not files and source != "Examples":
         note("Showing the example photos until you choose yours.")
