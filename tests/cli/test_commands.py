@@ -29,7 +29,7 @@ def test_the_default_model_describes_a_photo(paracap):
     assert result.code == 0
     assert "cat" in record["caption"]
     assert 45 <= len(record["caption"].split()) <= 75
-    assert (record["settings"]["model"], record["settings"]["method"]) == ("smolvlm", "consensus")
+    assert (record["settings"]["model"], record["settings"]["method"]) == ("brief", "checked")
     assert all(
         s["text"] in record["caption"] and s["rs"] > 0 for s in record["sentences"] if s["selected"]
     )
