@@ -23,6 +23,8 @@ def test_an_installed_wheel_captions_and_serves(tmp_path):
         **away,
     )
     assert where.strip() == str(site / "core" / "trained")
+    assert (site / "core" / "trained" / "truth").is_dir()
+    assert not (site / "core" / "trained" / "labels").exists()
 
     paracap = [sys.executable, site / "bin" / "paracap"]
     assert "cat" in subprocess.check_output(

@@ -45,6 +45,7 @@ def _images(document: Any) -> list[tuple[Any, str, list[str]]]:
             raise TypeError("an image's value is not a list")
         return [(image, image, names) for image, names in document.items()]
     names = {category["id"]: category["name"] for category in document["categories"]}
+    images: dict[object, tuple[object, str, list[str]]]
     images = {i["id"]: (i["id"], i.get("file_name", ""), []) for i in document["images"]}
     for annotation in document["annotations"]:
         images[annotation["image_id"]][2].append(names[annotation["category_id"]])

@@ -63,11 +63,8 @@ def read_source(
     check_columns(columns, list(contents.tables.values()))
     finder = Finder(photos, {file.parent for file in contents.tables if file != root})
 
-    source, captions, readings = (
-        Source("", [], contents.skipped, list(contents.tables)),
-        [],
-        defaultdict(list),
-    )
+    source, captions = Source("", [], contents.skipped, list(contents.tables)), []
+    readings: dict[str, list[str]] = defaultdict(list)
     for file, table in contents.tables.items():
         found = list(_captions(table, file, root, contents, finder))
         name = file.relative_to(root).as_posix()

@@ -20,7 +20,7 @@ class Finder:
         """`photos` lists each folder's; `homes` are the folders that hold a caption file."""
         self._folders, self._homes = list(photos), set(homes)
         self._by_stem: dict[str, list[Path]] = {}
-        for own in reversed(photos.values()):
+        for own in reversed(list(photos.values())):
             found = defaultdict(list)
             for photo in own:
                 found[canonical_id(photo.name).casefold()].append(photo)

@@ -34,6 +34,7 @@ def exact_solver() -> Solver:
     """
     case = np.array([0.25, 0.75]), np.array([0.5, 0.5]), np.array([[1.0, 4.0], [3.0, 2.0]])
     with suppress(Exception):
-        if all(map(np.allclose, _private(*case), _public(*case))):
+        (plan, cost), (known_plan, known_cost) = _private(*case), _public(*case)
+        if np.allclose(plan, known_plan) and np.isclose(cost, known_cost):
             return _private
     return _public

@@ -58,7 +58,7 @@ def cues(words: Sequence[str], real: Container[str]) -> list[tuple[bool, ...]]:
     """`CUES` facts about each word."""
     stems = [word.removesuffix("s") for word in words]
     pairs = list(zip(["", *stems], stems, strict=False))
-    rows = []
+    rows: list[tuple[bool, ...]] = []
     for place, (word, stem) in enumerate(zip(words, stems, strict=True)):
         content = is_word(word) and word not in stop_words()
         rows.append(

@@ -49,8 +49,8 @@ def _scene_clash(new: Claims, old: Claims) -> str:
         others = any(one.is_other for one in (*new.mentions, *old.mentions) if one.noun == noun)
         is_worn = any(one.word in WORN for one in new.mentions if one.noun == noun)
         for kind, name in ((COLOURS, "colour"), (MATERIALS, "material")):
-            own, said = new.looks[noun] & kind, old.looks[noun] & kind
-            if own and said and own != said and not (others or is_worn):
+            own, given = new.looks[noun] & kind, old.looks[noun] & kind
+            if own and given and own != given and not (others or is_worn):
                 return f"It gives another {name} than"
     for one in new.mentions[new.is_about_another :]:
         for said in old.mentions:

@@ -80,7 +80,7 @@ def best_of(rows: Rows, pool: Pool, formula: Formula, floor: float = 0) -> int:
         bound = rows[place].score or 0
         if bound <= lead or bound < floor:
             break
-        rows[place] = with_rs(rows[place], *pool.rate("rs", [rows[place].text]), formula)
+        rows[place] = with_rs(rows[place], pool.rate("rs", [rows[place].text])[0], formula)
         if (score := rows[place].score or 0) > lead:
             leader, lead = place, score
     return leader

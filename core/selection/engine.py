@@ -34,7 +34,7 @@ class SelectionEngine:
         self._lock, self._looking = lock_for(device), threading.Lock()
         self._sentences: LRUCache[Hashable, list[Sentence]] = LRUCache(256)
         self._movers: LRUCache[Hashable, WordMover] = LRUCache(256)
-        self._ratings: LRUCache[Hashable, Rating] = LRUCache(100_000)
+        self._ratings: LRUCache[tuple[Hashable, str], Rating] = LRUCache(100_000)
         self._rating: dict[str, Any] = defaultdict(lambda: lock_for(device))
 
     def pool(
@@ -83,7 +83,7 @@ class SelectionEngine:
         term = TERMS.named(name)
         said = tuple(chosen) if term.reads_chosen else ()
         context = Context(subject, settings, self._device, self._base_url, said)
-        key = (term.rate, term.identity(settings), subject and subject.digest, said)
+        key: Hashable = (term.rate, term.identity(settings), subject and subject.digest, said)
 
         def known() -> dict[str, Rating]:
             with self._looking:

@@ -24,7 +24,7 @@ _loading = threading.Lock()
 
 
 @lru_cache(maxsize=8)
-def _frozen(revision: Revision, kind: type[Model], device: torch.device) -> Model:
+def _frozen(revision: Revision, kind: Any, device: torch.device) -> Any:
     return load_model(revision.folder, kind, device).freeze()
 
 

@@ -60,6 +60,7 @@ def register_selector(
 def _explained(result: Any, pool: Pool, settings: Settings) -> Selection:
     """A selection of one step, from a list of sentences."""
     has_reasons = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
+    reasons: Mapping[Sentence, object]
     chosen, reasons = result if has_reasons else (result, {})
     places = {sentence: place for place, sentence in enumerate(pool.sentences)}
     if not isinstance(chosen, Sequence) or not all(

@@ -206,7 +206,8 @@ def _sign(sheet: Sheet) -> None:
     if rng.random() < 0.5:
         frame = sheet.pixels((x + 0.02, y + 0.02, 0.98 - x, 0.98 - y))
         sheet.pen.rounded_rectangle(frame, 14, outline=sheet.rgb(ink), width=rng.randint(3, 8))
-    case = rng.choice([str.upper, str.upper, str])
+    cases: list[Callable[[str], str]] = [str.upper, str.upper, str]
+    case = rng.choice(cases)
     text = sheet.among(case(rng.choice(_phrases(SIGNS))), [case(s) for s in _phrases(SIGNS)])
     x, y = x + rng.uniform(0.07, 0.16), y + rng.uniform(0.08, 0.12)
     shown = text.right.replace(" ", rng.choice(" \n"))

@@ -28,10 +28,12 @@ def test_the_default_model_describes_a_photo(paracap):
     [record] = json.loads(result.out)
     assert result.code == 0
     assert "cat" in record["caption"]
-    assert 45 <= len(record["caption"].split()) <= 75
+    assert 5 <= len(record["caption"].split()) <= 50
     assert (record["settings"]["model"], record["settings"]["method"]) == ("brief", "checked")
     assert all(
-        s["text"] in record["caption"] and s["rs"] > 0 for s in record["sentences"] if s["selected"]
+        s["text"] in record["caption"] and s["truth"] > 0.5
+        for s in record["sentences"]
+        if s["selected"]
     )
 
 

@@ -63,7 +63,8 @@ def _changed_settings(task: str, preset: str, kind: str, from_checkpoint: bool) 
         if isinstance(usual, bool):
             value = place.selectbox(label, [usual, not usual], **common)
         elif spec.choices:
-            value = place.selectbox(label, spec.choices, spec.choices.index(usual), **common)
+            choices = list(spec.choices)
+            value = place.selectbox(label, choices, choices.index(usual), **common)
         elif isinstance(usual, str):
             value = place.text_input(label, usual, **common)
         else:
