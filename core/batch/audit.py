@@ -12,7 +12,7 @@ from core.formats.photos import Photo, load_photo
 from core.formats.text import sentences
 from core.selection.checker import Checker
 from core.selection.truth import DOUBTFUL_TRUTH
-from core.support.errors import ParacapError, SettingError
+from core.support.errors import ModelError, ParacapError, SettingError
 from core.support.journal import Journal
 from core.support.progress import Progress, silent, tracked
 from core.support.storage import digest_of, home
@@ -72,7 +72,7 @@ def audit(
             photo = load_photo(entry.photo, name)
             captions = _captions(photo, entry.paragraphs, checker, journal)
             found.captions += [{"image": name} | caption for caption in captions]
-        except SettingError:  # every photo would fail alike
+        except (SettingError, ModelError):  # every photo would fail alike
             raise
         except ParacapError as error:
             is_whole = is_whole and photo is None

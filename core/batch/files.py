@@ -12,7 +12,7 @@ from core.formats.export import sidecar_names
 from core.formats.photos import load_photo, photos_in
 from core.pipeline import Pipeline
 from core.settings import Settings
-from core.support.errors import ParacapError, SettingError
+from core.support.errors import ModelError, ParacapError, SettingError
 from core.support.progress import Progress, silent, tracked
 from core.support.storage import write_text
 
@@ -40,7 +40,7 @@ def caption_files(
         if (record := unfinished.get(photo.digest)) is None:
             try:
                 record = pipeline.run(PhotoSubject.of(photo, pipeline.device), settings).record()
-            except SettingError:  # every photo would fail alike
+            except (SettingError, ModelError):  # every photo would fail alike
                 raise
             except ParacapError as error:
                 is_whole = False

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from core.kernels.devices import exclusive
-from core.support.errors import ParacapError, ParacapWarning, first_line
+from core.support.errors import ModelError, ParacapWarning, first_line
 
 SIGLIP = "google/siglip2-base-patch16-224"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -52,7 +52,7 @@ def locate(name: str) -> Path:
     try:
         folder = _cached(name) or Path(snapshot_download(name, **_FILES))
     except Exception as error:  # the hub client raises its HTTP library's errors as they come
-        raise ParacapError(
+        raise ModelError(
             f"{name}: not a folder, and cannot be downloaded ({first_line(error)})"
         ) from error
     _located[name] = folder.name
@@ -97,9 +97,9 @@ def _load(class_name: str, name: str, **options: Any) -> Any:
             return loader.from_pretrained(folder, trust_remote_code=False, **options)
     except ImportError as error:  # transformers names the package in a long first sentence
         needs = " ".join(str(error).split()).partition(". ")[0]
-        raise ParacapError(f"{name}: needs a package that is not installed ({needs})") from error
+        raise ModelError(f"{name}: needs a package that is not installed ({needs})") from error
     except Exception as error:
-        raise ParacapError(f"{name}: cannot be loaded ({first_line(error)})") from error
+        raise ModelError(f"{name}: cannot be loaded ({first_line(error)})") from error
 
 
 def load_model(

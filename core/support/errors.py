@@ -5,6 +5,10 @@ class ParacapError(Exception):
     """An input, a file or a model that cannot be used."""
 
 
+class ModelError(ParacapError):
+    """A pretrained model that cannot be had, which would fail every photo alike."""
+
+
 class SettingError(ParacapError, ValueError):
     """A wrong call: a setting outside its range, or settings that do not go together."""
 
