@@ -33,7 +33,7 @@ from core.sources.given import given_paragraphs
 from core.sources.registry import settings_read
 from core.sources.request import Request
 from core.sources.writer import load_writer
-from core.support.errors import ParacapError, ParacapWarning, SettingError
+from core.support.errors import ModelError, ParacapError, ParacapWarning, SettingError
 from core.support.progress import Progress, batches, silent
 
 
@@ -229,7 +229,7 @@ class Pipeline:
         for batch in batches(subjects, self.source.batch_size(request), "Captioning", progress):
             try:
                 written = self._writer.write(batch, [request])
-            except SettingError:
+            except (SettingError, ModelError):
                 raise
             except ParacapError as error:
                 failures += [error] * len(batch)

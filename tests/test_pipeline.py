@@ -40,7 +40,7 @@ def test_every_method_writes_like_a_person_and_explains_each_word(updown, method
     assert [word.text for word in caption.words] == caption.text.split()
     assert all(caption.text.startswith(word.text, word.start) for word in caption.words)
     assert all(sum(word.attention) == pytest.approx(1) for word in caption.words)
-    assert bool(caption.sentences) == (method in ("select", "consensus"))
+    assert bool(caption.sentences) == (method in ("select", "consensus", "checked"))
 
 
 def test_the_penalty_removes_repeats_from_a_shipped_model():
@@ -148,7 +148,7 @@ def test_a_bad_setting_is_refused_with_its_range(changes, message):
 def test_the_library_refuses_what_is_not_text_or_a_whole_photo(updown):
     with pytest.raises(ParacapError, match="got None"):
         select(["A dog.", None])
-    with pytest.raises(ParacapError, match="image 1 is not text"):
+    with pytest.raises(ParacapError, match="image 1: the caption is not text"):
         evaluate({1: math.nan}, {1: "A dog."})
     with pytest.raises(ParacapError, match="truncated"):
         updown.caption(Image.open(io.BytesIO(PHOTO.read_bytes()[:20_000])))

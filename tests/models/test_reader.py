@@ -137,4 +137,5 @@ def test_sequences_score_together_as_they_do_apart(tiny_vlm, photo, tolerance):
 def test_the_likeliest_wrong_content_words_are_named(wrong, named):
     spans = [(0, 1), (1, 5), (5, 7), (7, 13), (13, 14)]
     assert doubtful_words("A red t-shirt.", spans, wrong) == named
-    assert doubtful_words("It is.", [(0, 2), (2, 6)], [1, 1]) == ()
+    assert doubtful_words("He is.", [(0, 2), (2, 6)], [1, 1]) == ("He",)
+    assert doubtful_words("The.", [(0, 4)], [1]) == ()
