@@ -1,5 +1,7 @@
 """The committed weights keep the promises of their cards."""
 
+import re
+
 import pytest
 
 from core.datasets.dataset import Item
@@ -10,8 +12,10 @@ from core.models.catalogue import SHIPPED
 from core.models.checkpoint import load_model
 from core.models.language import LanguageDiscriminator
 from core.papers import published
+from core.pipeline import Pipeline
 from core.selection.engine import load_engine
 from core.settings import Settings
+from core.training.drawings import draw
 from core.training.language import hard_accuracy, usable_sentences
 from tests.support import CPU, SHARED, needs_shared
 from workbench.examples import examples
@@ -58,3 +62,10 @@ def test_relatedness_tells_true_from_false():
 def test_each_model_has_a_card_and_all_stay_small():
     assert all((folder / "README.md").exists() for folder in SHIPPED.iterdir() if folder.is_dir())
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 100e6
+
+
+@pytest.mark.parametrize(("seed", "names"), [(1101, "chart|graph"), (1103, "silhouette")])
+def test_the_default_names_the_kind_of_a_drawing_that_it_has_not_seen(seed, names):
+    caption = Pipeline().caption(draw(seed).image)
+    assert re.search(names, caption.text)
+    assert len(caption.text.split()) <= 30
