@@ -83,7 +83,8 @@ class SelectionEngine:
         term = TERMS.named(name)
         said = tuple(chosen) if term.reads_chosen else ()
         context = Context(subject, settings, self._device, self._base_url, said)
-        key: Hashable = (term.rate, term.identity(settings), subject and subject.digest, said)
+        photo = subject.digest if subject else None
+        key: tuple[Any, ...] = (term.rate, term.identity(settings), photo, said)
 
         def known() -> dict[str, Rating]:
             with self._looking:

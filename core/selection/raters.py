@@ -10,7 +10,6 @@ from typing import Any
 import torch
 
 from core.datasets.subjects import Subject
-from core.models.base import Model
 from core.models.checkpoint import Revision, load_model, revision_of
 from core.models.language import LanguageDiscriminator
 from core.models.relatedness import RelatednessScorer
@@ -28,7 +27,7 @@ def _frozen(revision: Revision, kind: Any, device: torch.device) -> Any:
     return load_model(revision.folder, kind, device).freeze()
 
 
-def _loaded(name: str, kind: type[Model], device: torch.device) -> Any:
+def _loaded(name: str, kind: Any, device: torch.device) -> Any:
     with _loading:
         return _frozen(revision_of(name, [kind.kind]), kind, device)
 

@@ -60,8 +60,8 @@ def register_selector(
 def _explained(result: Any, pool: Pool, settings: Settings) -> Selection:
     """A selection of one step, from a list of sentences."""
     has_reasons = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
-    reasons: Mapping[Sentence, object]
-    chosen, reasons = result if has_reasons else (result, {})
+    chosen = result[0] if has_reasons else result
+    reasons: Mapping[Sentence, object] = result[1] if has_reasons else {}
     places = {sentence: place for place, sentence in enumerate(pool.sentences)}
     if not isinstance(chosen, Sequence) or not all(
         isinstance(sentence, Sentence) and sentence in places for sentence in chosen
