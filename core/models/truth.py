@@ -65,7 +65,9 @@ class TruthCheck(Model):
         """Each sentence's raw logit of being true (S,), and each token's of being wrong (S, T)."""
         paths, spans = reading.paths.to(self.device), reading.spans.to(self.device)
         states = ((reading.states.to(self.mean) - self.mean) / self.spread).clamp(-6, 6)
-        hidden = self.dropout(functional.gelu(self.project(states)))[paths]  # (S, T, W)
+        nodes = self.dropout(functional.gelu(self.project(states)))
+        # Indexing would sum a shared token's gradients in an order that varies with the threads.
+        hidden = functional.embedding(paths.clamp(min=0), nodes)  # (S, T, W)
         answer = hidden[range(len(paths)), (paths >= 0).sum(1) - 1]
         is_text = spans[..., 1] > spans[..., 0]
         count = is_text.sum(1, keepdim=True).clamp(min=1)
