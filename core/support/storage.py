@@ -30,6 +30,7 @@ VERSIONS = {
     "run": 1,
     "report": 1,
     "journal": 1,
+    "job": 1,
     "labels": 1,
     "reading": 1,
 }
