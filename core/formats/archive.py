@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import re
+import tempfile
 import zipfile
 import zlib
+from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from core.formats.photos import is_litter
 from core.support import limits
 from core.support.errors import ParacapError, first_line
+from core.support.storage import digest_of, home
 
 
 def unpack(archive: Path | IO[bytes], folder: Path, name: str) -> None:
@@ -33,3 +37,24 @@ def unpack(archive: Path | IO[bytes], folder: Path, name: str) -> None:
             opened.extractall(folder, [m for m in members if not is_litter(Path(m.filename))])
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError) as error:
         raise ParacapError(f"{name}: cannot be unpacked ({first_line(error)})") from error
+
+
+def uploads_folder() -> Path:
+    return home() / "uploads"
+
+
+def unpack_once(archive: BytesIO, name: str) -> Path:
+    """An upload's folder, whole or absent. It stays, since data sets and batches point into it."""
+    stem = re.sub(r"\W+", "-", PurePosixPath(name).stem)[:40]
+    folder = uploads_folder() / f"{stem}-{digest_of(archive.getvalue())[:16]}"
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+            (unpacked := Path(scratch, "files")).mkdir()
+            unpack(archive, unpacked, name)
+            try:
+                unpacked.rename(folder)
+            except OSError:
+                if not folder.exists():  # or else another visitor was quicker
+                    raise
+    return folder
