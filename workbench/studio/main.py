@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import streamlit as st
 
-from core.support.errors import ParacapError, first_line
 from workbench.look import STATIC, navigation, stylesheet
 from workbench.studio import batch, compare, explore, train
-from workbench.studio.widgets import problem
+from workbench.studio.widgets import contained, follow_address
 
 
 def main() -> None:
@@ -28,9 +27,6 @@ def main() -> None:
     st.set_page_config(f"{page.title} · paracap", str(STATIC / "icon.svg"), layout="wide")
     st.html(f"<style>{stylesheet()}</style>")
     st.html(navigation(page.title))
-    try:
+    follow_address()
+    with contained():
         page.run()
-    except ParacapError as error:
-        problem(str(error))
-    except OSError as error:
-        problem(f"{error.filename}: {first_line(error)}")
