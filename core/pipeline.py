@@ -20,7 +20,9 @@ from typing import Any
 from core.datasets.subjects import PhotoSubject, Subject
 from core.decoding.paragraph import Paragraph, Word, letters_of
 from core.formats.photos import PhotoSource, load_photo
+from core.formats.thumbnails import thumbnail
 from core.kernels.devices import pick_device
+from core.selection import webpage
 from core.selection.engine import load_engine
 from core.selection.pool import check_size, sentences_of
 from core.selection.results import ScoredSentence, Selection
@@ -48,6 +50,8 @@ class Caption:
     warnings: tuple[str, ...] = ()
     # What `text` holds between prefix and suffix: the chosen sentences, or a search's paragraph.
     parts: tuple[ScoredSentence, ...] = field(default=(), repr=False)
+    # For notebooks: a small JPEG, since callers keep thousands of captions.
+    thumbnail: bytes | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def of(cls, selection: Selection, settings: Settings) -> Caption:
@@ -58,6 +62,12 @@ class Caption:
 
     def __str__(self) -> str:
         return self.text
+
+    def _repr_html_(self) -> str:
+        return webpage.embedded(self.record(), self.thumbnail)
+
+    def pictured(self, subject: Subject) -> Caption:
+        return replace(self, thumbnail=thumbnail(subject.image(), webpage.PHOTO_SIDE))
 
     @property
     def sentences(self) -> tuple[ScoredSentence, ...]:
@@ -120,6 +130,12 @@ def _unheeded(
     )
 
 
+def identity_of(model: str, revision: object, settings: Settings) -> tuple[object, ...]:
+    """`Pipeline.identity`, for a model that need not be loaded."""
+    terms = [term.identity(settings) for term in terms_in_use(settings)]
+    return model, revision, settings.identity, METHODS[settings.method].version, terms
+
+
 def _warn(*messages: str) -> None:
     for message in dict.fromkeys(messages):
         warnings.warn(message, ParacapWarning, stacklevel=3)
@@ -167,7 +183,8 @@ class Pipeline:
                 raise SettingError(f"model must be a name or a folder; got {model!r}")
             own = Pipeline(model, str(self.device), self._base_url)
         chosen = own.settings(**settings)
-        caption = own.run(PhotoSubject.of(load_photo(photo), own.device), chosen)
+        subject = PhotoSubject.of(load_photo(photo), own.device)
+        caption = own.run(subject, chosen).pictured(subject)
         _warn(*own.unheeded(chosen, settings), *caption.warnings)
         return caption
 
@@ -199,8 +216,7 @@ class Pipeline:
 
     def identity(self, settings: Settings) -> tuple[object, ...]:
         """All that a photo's record depends on, as a key for journals."""
-        terms = [term.identity(settings) for term in terms_in_use(settings)]
-        return self.name, self.revision, settings.identity, METHODS[settings.method].version, terms
+        return identity_of(self.name, self.revision, settings)
 
     def write_ahead(
         self, subject: Subject, variants: Sequence[Settings], on_text: Callable[[str], None]
@@ -277,4 +293,4 @@ def select(
     caption = Caption.of(selection, chosen)
     caption = replace(caption, warnings=(*unheeded({}), *caption.warnings))
     _warn(*unheeded(settings), *caption.warnings)
-    return caption
+    return caption.pictured(subject) if subject else caption

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import base64
-import io
-from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
 from PIL import Image
 
 from core.formats.text import ngrams, words
-from core.selection.results import ScoredSentence
-from core.selection.terms import TERMS
+from core.formats.thumbnails import as_address, thumbnail
+from core.selection.markup import sentence_notes as sentence_notes
+from core.selection.markup import terms_of as terms_of
+from core.selection.markup import warning as warning
 from workbench.context import context
 
 STATIC = Path(__file__).with_name("static")
@@ -49,27 +48,9 @@ def navigation(current: str) -> str:
     return f'<nav class="pc-nav"><b>paracap</b>{links}</nav>'
 
 
-def warning(message: str) -> str:
-    return f'<p class="pc-warning">{escape(message)}</p>'
-
-
-def terms_of(rows: Sequence[ScoredSentence]) -> list[str]:
-    """The terms that any of these sentences has, in the order of their declarations."""
-    return [name for name in TERMS if any(name in row.terms for row in rows)]
-
-
-def sentence_notes(row: ScoredSentence) -> str:
-    doubts = ", ".join(f"“{word}”" for word in row.doubtful)
-    notes = [doubts and f"In doubt: {doubts}.", row.cut_from and f"Cut back from “{row.cut_from}”"]
-    return " ".join(filter(None, notes))
-
-
 def data_address(image: Image.Image, side: int) -> str:
     """A small copy inside the page itself, where no other visitor can ask for it."""
-    small, buffer = image.copy(), io.BytesIO()
-    small.thumbnail((side, side))
-    small.save(buffer, "JPEG", quality=85)
-    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return as_address(thumbnail(image, side))
 
 
 def repeated_places(chunks: list[str]) -> set[int]:

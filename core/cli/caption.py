@@ -10,6 +10,7 @@ from core.cli.parser import given
 from core.formats.export import render, shared_ids
 from core.formats.photos import expand_folders
 from core.pipeline import Pipeline
+from core.selection import webpage
 from core.settings import DEFAULT_MODEL, Settings
 from core.support.errors import ParacapError, SettingError
 
@@ -66,7 +67,10 @@ def run(args: Namespace) -> int:
             yield record
 
     with progress_bars() as progress:
-        chunks = render(records(), args.format, named=paths != args.photos[:1])
+        if args.format == "html":
+            chunks = webpage.page_of_files(records())
+        else:
+            chunks = render(records(), args.format, named=paths != args.photos[:1])
         if args.output:
             with result_file(args.output, args.format) as file:
                 file.writelines(chunks)

@@ -240,7 +240,7 @@ def _caption(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("photos", nargs="+", type=Path, metavar="PHOTO_OR_FOLDER")
     add("--model", help=f"a name, a folder, or one of the sources below (default: {DEFAULT_MODEL})")
-    add("--format", choices=("text", "json", "csv", "coco"), default="text")
+    add("--format", choices=("text", "json", "csv", "coco", "html"), default="text")
     add("--output", type=Path, help="write the results to this file")
     add("--sidecars", action="store_true", help="also write a .txt beside each photo")
     add("--overwrite", action="store_true", help="replace .txt files that exist")
