@@ -13,6 +13,7 @@ from typing import Any, TextIO
 from rich import progress as bars
 from rich.console import Console
 
+from core.support.detached import report
 from core.support.progress import Progress
 from core.support.scratch import replacing
 
@@ -66,6 +67,7 @@ def progress_bars() -> Iterator[Progress]:
 
         def line(what: str, done: int, total: int) -> None:
             nonlocal last
+            report(what, done, total)
             if total > 1 and time.monotonic() - last > _LINE_SECONDS:
                 last = time.monotonic()
                 say(f"{what}: {done}/{total}")
