@@ -61,7 +61,13 @@ def check_stamp(document: object, kind: str, where: object) -> dict[str, Any]:
     if not isinstance(document, dict) or document.get("format") != f"paracap-{kind}":
         raise ParacapError(f"{where}: not a paracap {kind} file")
     version = document.get("version")
-    if not isinstance(version, int) or version > VERSIONS[kind]:
+    if type(version) is not int:
+        found = f"got {json.dumps(version)}" if "version" in document else "it has none"
+        raise ParacapError(
+            f"{where}: version must be a whole number without quotes, such as {VERSIONS[kind]}; "
+            + found
+        )
+    if version > VERSIONS[kind]:
         raise ParacapError(
             f"{where}: {kind} format {version} is newer than this paracap reads "
             f"({VERSIONS[kind]}); upgrade paracap"

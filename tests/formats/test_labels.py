@@ -80,6 +80,14 @@ def test_a_newer_file_and_one_without_verdicts_are_refused(read):
         read(STAMP, TRUE | {"label": "empty"})
 
 
+@pytest.mark.parametrize(
+    ("stamp", "found"), [({"version": "1"}, 'got "1"'), ({"version": 1.5}, "got 1.5"), ({}, "none")]
+)
+def test_a_version_that_is_no_whole_number_is_not_called_newer(read, stamp, found):
+    with pytest.raises(ParacapError, match=f"a whole number without quotes, such as 1; .*{found}"):
+        read({"format": STAMP["format"]} | stamp, TRUE)
+
+
 def test_wrong_parts_are_found_as_whole_words_where_they_are_such():
     label = Label("A covered carpet lies by a red car.", False, ("red", "car", "pet"))
     assert label.wrong_spans == [(27, 30), (31, 34), (13, 16)]
