@@ -20,7 +20,8 @@ SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 _FILES: dict[str, Any] = {
     "allow_patterns": ["*.json", "*.safetensors", "*.txt", "*.jinja", "spiece.model"],
-    "ignore_patterns": ["*/*"],
+    # Folders hold ONNX and OpenVINO exports; the others are the same weights in another form.
+    "ignore_patterns": ["*/*", "consolidated*", "*.fp16[.-]*", "*.fp32[.-]*", "*.bf16[.-]*"],
 }
 _loading = threading.Lock()  # from_pretrained changes torch's global state while it runs
 _expected: dict[str, dict[str, str]] = {}  # by model: each checkpoint's revision of it

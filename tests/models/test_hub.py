@@ -1,4 +1,5 @@
 import json
+import subprocess
 import threading
 from hashlib import sha1
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,10 +11,24 @@ from huggingface_hub import constants, hf_hub_download, snapshot_download
 from core.models import hub
 from core.models.checkpoint import load_model, save_model
 from core.models.updown import UpDown, UpDownConfig
-from tests.support import CPU
+from tests.support import CPU, start_paracap
+from workbench.examples import examples
 
+VLM_BASE = "HuggingFaceTB/SmolVLM-500M-Instruct"
 NAME = "someone/model"
 FILES = ["config.json", "model-1.safetensors", "model-2.safetensors", "vocab.txt"]
+UNREAD = [
+    "README.md",
+    "consolidated.safetensors",
+    "model.fp16.safetensors",
+    "model.fp32-00001-of-00002.safetensors",
+    "model.onnx",
+    "onnx/config.json",
+    "onnx/model_int8.onnx",
+    "openvino/openvino_model.bin",
+    "pytorch_model.bin",
+    "tf_model.h5",
+]
 
 
 @pytest.fixture
@@ -27,7 +42,10 @@ def site(tmp_path, monkeypatch):
             state.asked.append(path)
             body = path.rpartition("/")[2]
             if "/tree/" in path:
-                files = [{"type": "file", "path": f, "size": len(f), "oid": oid(f)} for f in FILES]
+                files = [
+                    {"type": "file", "path": f, "size": len(f), "oid": oid(f)}
+                    for f in FILES + UNREAD
+                ]
                 body = json.dumps(files)
             elif path.startswith("/api/"):
                 body = json.dumps({"id": NAME, "sha": state.commit})
@@ -75,6 +93,24 @@ def test_any_missing_file_is_fetched_and_a_whole_model_needs_no_network(site, lo
     assert (names(hub.locate(NAME)), site.asked) == (FILES, [])
 
 
+def test_no_export_and_no_second_copy_of_the_weights_is_fetched(site):
+    hub.locate(NAME)
+    fetched = {path.partition(f"/resolve/{site.commit}/")[2] for path in site.asked}
+    assert sorted(fetched - {""}) == FILES
+
+
+def test_the_default_needs_only_its_base_and_the_word_vectors(tmp_path):
+    """In a new process, offline, whose cache holds no other model."""
+    for name in (VLM_BASE, hub.MINILM):
+        stored = hub.locate(name).parents[1]
+        (tmp_path / stored.name).symlink_to(stored)
+    offline = {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    command = ["caption", examples()[1].path, "--candidates=2", "--max-tokens=20", "--format=json"]
+    process = start_paracap(*command, env=offline, stdout=subprocess.PIPE)
+    [record] = json.loads(process.communicate(timeout=600)[0])
+    assert process.returncode == 0 and record["sentences"][0]["truth"] is not None
+
+
 def test_a_model_of_which_another_program_took_one_file_is_completed(site):
     hf_hub_download(NAME, "config.json")
     assert names(hub.locate(NAME)) == FILES
@@ -96,7 +132,7 @@ def test_a_checkpoint_records_its_bases_revision(site, tmp_path):
     config = UpDownConfig(f"siglip:{NAME}", 6, ["<end>", "<unk>"], width=12)
     save_model(UpDown(config), tmp_path / "mine")
     site.commit = "b" * 40
-    snapshot_download(NAME)
+    snapshot_download(NAME, allow_patterns=FILES)
     hub.locate(NAME)
     with pytest.warns(UserWarning, match=r"mine was trained on .* a+, but b+ is loaded"):
         load_model(tmp_path / "mine", UpDown, CPU)
