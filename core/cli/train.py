@@ -7,6 +7,7 @@ from core.cli import INTERRUPTED
 from core.cli.console import progress_bars, say, say_record
 from core.cli.parser import given
 from core.kernels.devices import keep_freed_memory, pick_device
+from core.training.runs import Run
 from core.training.settings import TASKS
 from core.training.tasks import train
 
@@ -19,6 +20,7 @@ def run(args: Namespace) -> int:
             say_record(record)
             progress("Training", record["step"], record["steps"])
             if record["event"] == "finished":
+                say(Run(args.out).about_best())
                 print(args.out / "best")
             elif record["event"] == "stopped":
                 say(f"Saved at step {record['step']} of {record['steps']}; add --resume to go on.")

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import _thread
 import os
+import re
 import runpy
 import signal
 import subprocess
@@ -101,15 +102,16 @@ class DetachedJob:
 
     def state(self) -> str:
         """new, running, cancelling, finished, cancelled, failed, or interrupted (killed)."""
-        if not self._file("attempt.json").exists():
+        if not self._file("lock").parent.exists():
             return "new"
         with FileLock(self._file("lock")):  # a start may be half done
-            is_alive, ending = _is_alive(self._read("attempt")), self._read("ending")
+            attempt = self._read("attempt")
+            is_alive, ending = _is_alive(attempt), self._read("ending")
             if ending:
                 return {0: "finished", _INTERRUPTED: "cancelled"}.get(ending["status"], "failed")
             if is_alive:
                 return "cancelling" if self._file("cancel").exists() else "running"
-        return "interrupted"
+        return "interrupted" if attempt else "new"
 
     def is_running(self) -> bool:
         return self.state() in ("running", "cancelling")
@@ -117,6 +119,10 @@ class DetachedJob:
     def began(self) -> float:
         """When the latest attempt was started, or 0."""
         return float(self._read("attempt").get("began", 0))
+
+    def ended(self) -> float:
+        """When the latest attempt ended; if that is not known, when it began."""
+        return float(self._read("ending").get("time", self.began()))
 
     def arguments(self) -> list[str]:
         """Those of the latest attempt."""
@@ -153,6 +159,13 @@ def _is_alive(attempt: dict[str, Any]) -> bool:
         )
     except (KeyError, psutil.Error):
         return False
+
+
+def last_message(lines: Sequence[str]) -> str:
+    """A command's last word: its error, which may have several lines, or else its last line."""
+    lines = [line for line in lines if line.strip()] or ["It ended without a message."]
+    errors = [at for at, line in enumerate(lines) if re.match("paracap: (?!warning)", line)]
+    return " ".join(lines[max(errors, default=-1) :]).removeprefix("paracap: ")
 
 
 def report(what: str, done: int, total: int) -> None:
@@ -192,13 +205,12 @@ def _work() -> None:
     except SystemExit as ending:
         status = ending.code if isinstance(ending.code, int) else int(ending.code is not None)
         if status not in (0, _INTERRUPTED):
-            said = [line for line in job.output(latest=True) if line.strip()]
-            error = said[-1].removeprefix("paracap: ") if said else "It ended without a message."
+            error = last_message(job.output(latest=True))
     except ParacapError as problem:
         status, error = 1, str(problem)
         print(error, file=sys.stderr)
     except Exception as problem:
         status, error = 1, f"{type(problem).__name__}: {first_line(problem)}"
         traceback.print_exc()
-    job._write("ending", status=status, error=error)
+    job._write("ending", status=status, error=error, time=time.time())
     sys.exit(status)

@@ -115,12 +115,15 @@ def is_whole(path: Path) -> bool:
         return False
 
 
-def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+def read_tensors(
+    path: Path, kind: str, notes_only: bool = False
+) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """Return the tensors and the notes that `write_tensors` stored."""
     try:
         with _opened(path, "pt") as file:
             notes = check_stamp(json.loads((file.metadata() or {}).get("paracap", "0")), kind, path)
-            return {name: file.get_tensor(name).clone() for name in file.keys()}, notes  # noqa: SIM118
+            names = [] if notes_only else file.keys()
+            return {name: file.get_tensor(name).clone() for name in names}, notes
     except (OSError, SafetensorError) as error:
         raise ParacapError(
             f"{path}: missing, truncated or damaged ({first_line(error)})"

@@ -174,8 +174,10 @@ class Trainer:
                 {k: v for k, v in entry.items() if k not in ("event", "time")}
                 for entry in validations
             ]
-            if result is None or result.merit > self._best:
-                self._best = result.merit if result else self._best
+            # A small validation set often ties, or gives no figure: then the later epoch wins.
+            merit = result.merit if result and not math.isnan(result.merit) else -math.inf
+            if merit >= self._best:
+                self._best = merit
                 save_model(model, self.run.folder / "best")
         save_model(model, self.run.folder / "last")
         tensors = {f"model/{name}": weight for name, weight in weights.items()}

@@ -6,6 +6,7 @@ penalty, temperature and precision, and no dropout. Any difference is a bias tha
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -21,12 +22,12 @@ from core.evaluation.cider import SIGMA, CiderD
 from core.formats.text import is_word, tokens
 from core.models.base import Captioner
 from core.models.features import Features
-from core.support.errors import SettingError
+from core.support.errors import ParacapError, ParacapWarning, SettingError
 from core.training.corpus import Corpus
 from core.training.likelihood import token_log_probs
 from core.training.objective import Objective, RunPosition, Validation
 from core.training.settings import ScstSettings
-from core.training.xe import CrossEntropy
+from core.training.xe import CrossEntropy, is_weightless
 
 END = "<end>"
 
@@ -70,9 +71,13 @@ class SelfCritical(Objective):
         self._matched = settings.neighbours > 0 and corpus.can_match
         self._items = corpus.photos if self._matched else corpus.written
         self.lengths = [0] * len(self._items)
-        self._cider = CiderD(
-            [[reward_tokens(p) for p in item.paragraphs] for item in corpus.written]
-        )
+        references = [[reward_tokens(p) for p in item.paragraphs] for item in corpus.written]
+        if not references:
+            raise ParacapError("scst needs training paragraphs that are not model-labelled")
+        self._cider = CiderD(references)
+        if is_weightless(self._cider, references):
+            message = "every reward is 0: CIDEr needs two training photos with different paragraphs"
+            warnings.warn(message, ParacapWarning, stacklevel=1)
 
     def _references(self, example: int) -> list[int]:
         if self._matched:

@@ -56,6 +56,9 @@ def train(
     """Return "finished" or "stopped". With `resume`, a run that does not exist yet is started."""
     run, given = Run(out), {k: v for k, v in (changes or {}).items() if v is not None}
     with join_workers(device) as workers, ExitStack() as stack:
+        if run.is_claimed():
+            raise run.taken()
+        stored = run.plan_file.is_file() and run.plan_file.read_bytes()
         if run.plan_file.exists() and resume:
             plan = resumed_plan(run, task, data, init, preset, given)
         elif out.exists() and any(not path.name.startswith(".") for path in out.iterdir()):
@@ -77,6 +80,8 @@ def train(
         workers.total({"all have read the plan": 0})
         if workers.leads:
             stack.enter_context(run.claimed())
+            if stored != (run.plan_file.is_file() and run.plan_file.read_bytes()):
+                raise run.taken()  # it came and went while this one was reading the data
             stack.enter_context(_recording_failure(run))
             run.stop_file.unlink(missing_ok=True)
             write_document(run.plan_file, "run", plan)

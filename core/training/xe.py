@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from statistics import fmean
 
 from torch import Tensor
 
-from core.datasets.dataset import text_key
+from core.datasets.dataset import Item, text_key
 from core.decoding.choosers import Greedy
 from core.decoding.search import Filters, search
 from core.evaluation.cider import CiderD
@@ -49,6 +50,12 @@ def new_updown(corpus: Corpus, settings: XeSettings) -> UpDown:
     return model
 
 
+def is_weightless(cider: CiderD, references: Sequence[Sequence[Sequence[str]]]) -> bool:
+    """Whether every text scores 0. An n-gram that all images share has no weight, so this holds
+    for one image, and for several with the same paragraph."""
+    return not any(cider.score(text, [i]) for i, own in enumerate(references) for text in own)
+
+
 class CrossEntropy(Objective):
     model: Captioner
 
@@ -80,6 +87,18 @@ class CrossEntropy(Objective):
         targets = [self._targets[i] for i in examples]
         return self._loss(features, targets, self._end_weight) / self.mean_length, {}
 
+    @cached_property
+    def _cider(self) -> CiderD:
+        """Where the validation paragraphs cannot weigh their n-grams, the training ones help."""
+
+        def references(items: Sequence[Item]) -> list[list[list[str]]]:
+            return [[words(paragraph) for paragraph in item.paragraphs] for item in items]
+
+        held = references(self.corpus.validation)
+        if is_weightless(cider := CiderD(held), held):
+            return CiderD(held + references(self.corpus.items))
+        return cider
+
     def validate(self, alpha: float = Settings.alpha) -> Validation | None:
         """The loss per token, and greedy search's CIDEr-D on our own tokens, which needs no Java."""
         items = self.corpus.validation
@@ -96,10 +115,10 @@ class CrossEntropy(Objective):
             )
             written = search(self.model, features, Greedy(), Filters(alpha))
             captions += [as_paragraph(self.model.text(hypothesis.tokens)) for hypothesis in written]
-        cider = CiderD([[words(paragraph) for paragraph in item.paragraphs] for item in items])
         figures = {
             "loss": loss / count,
-            "CIDEr": 100 * fmean(cider.score(words(text), [i]) for i, text in enumerate(captions)),
+            "CIDEr": 100
+            * fmean(self._cider.score(words(text), [i]) for i, text in enumerate(captions)),
             "words": fmean(len(words(text)) for text in captions),
             "repeats": fmean(repeated_trigrams(words(text)) for text in captions),
         }
