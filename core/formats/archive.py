@@ -51,7 +51,7 @@ def unpack_once(archive: BytesIO, name: str) -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
             (unpacked := Path(scratch, "files")).mkdir()
-            unpack(archive, unpacked, name)
+            unpack(BytesIO(archive.getvalue()), unpacked, name)  # its own read position
             try:
                 unpacked.rename(folder)
             except OSError:
