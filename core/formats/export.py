@@ -50,7 +50,10 @@ def render(records: Iterable[Record], form: str, named: bool = True) -> Iterator
         return csv_lines(("image", "caption", "error"), records)
     done = (record for record in records if "caption" in record)
     if form == "coco":
-        return _json_list({"image_id": coco_id(r["image"]), "caption": r["caption"]} for r in done)
+        return _json_list(
+            {"image_id": r.get("image_id", coco_id(r["image"])), "caption": r["caption"]}
+            for r in done
+        )
     return (f"{r['image']}\t{r['caption']}\n" if named else f"{r['caption']}\n" for r in done)
 
 
@@ -69,11 +72,14 @@ def sidecar_names(images: Iterable[str]) -> dict[str, str]:
     }
 
 
-def sidecar_zip(records: Sequence[Record]) -> bytes:
-    captions = {record["image"]: record["caption"] for record in records if "caption" in record}
+def sidecar_zip(records: Iterable[Record]) -> bytes:
+    """A photo with several captions gets a line for each."""
+    captions: dict[str, str] = {}
+    for record in (record for record in records if "caption" in record):
+        captions[record["image"]] = captions.get(record["image"], "") + record["caption"] + "\n"
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for image, name in sidecar_names(captions).items():
             parts = [part for part in re.split(r"[/\\]", name) if part not in ("", "..")]
-            archive.writestr("/".join(parts), captions[image] + "\n")
+            archive.writestr("/".join(parts), captions[image])
     return buffer.getvalue()

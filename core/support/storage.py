@@ -1,6 +1,6 @@
 """Files that are whole or absent, and that say which format they are in.
 
-Everything that paracap stores is JSON or safetensors, so opening a file never runs code.
+Everything that paracap stores is JSON, safetensors or SQLite, so opening a file never runs code.
 """
 
 from __future__ import annotations
@@ -31,6 +31,7 @@ VERSIONS = {
     "report": 1,
     "journal": 1,
     "job": 1,
+    "batch": 1,
     "labels": 1,
     "reading": 1,
 }
