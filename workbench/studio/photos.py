@@ -26,7 +26,7 @@ from core.support.storage import home
 from workbench.context import context
 from workbench.examples import examples
 from workbench.look import data_address
-from workbench.studio.widgets import column_fields, folder_field, linked, note, warn
+from workbench.studio.widgets import choice, column_fields, folder_field, linked, note, warn
 
 File = tuple[str, Path | bytes, Hashable]  # its name, its content, and a mark of its version
 
@@ -80,7 +80,7 @@ def datasets_folder() -> Path:
 
 def choose_dataset() -> Dataset | None:
     names = [path.parent.name for path in sorted(datasets_folder().glob(f"*/{INDEX}"))]
-    name = st.selectbox("Prepared data set", names, **linked("dataset")) if names else None
+    name = choice("Prepared data set", "dataset", names) if names else None
     folder = folder_field(
         "Or a prepared folder" if names else "Prepared folder",
         "prepared",
