@@ -10,7 +10,6 @@ from core.cli import main
 from core.datasets.prepare import prepare
 from core.evaluation.metrics import METRICS
 from core.evaluation.scorer import Scorer
-from core.kernels.bfloat16 import has_bfloat16
 from core.models import hub
 from core.models.checkpoint import revision_of
 from core.selection.engine import SelectionEngine
@@ -106,7 +105,9 @@ def toy_check(monkeypatch):
         wrongs = [tuple(colour for colour in others if colour in text) for text in texts]
         return [Rating(0.2 / len(wrong) if wrong else 0.9, wrong) for wrong in wrongs]
 
-    monkeypatch.setattr("core.selection.raters.truth_ratings", ratings)
+    monkeypatch.setattr(
+        "core.selection.raters.truth_ratings", lambda asked: [ratings(*one) for one in asked]
+    )
     monkeypatch.setattr("core.models.checkpoint.revision_of", revision_or_name)
     monkeypatch.setattr("core.selection.engine._engine", cache(SelectionEngine))
     return passes
@@ -124,14 +125,3 @@ def registries():
     for registry, names in before:
         for name in set(registry) - names:
             registry.remove(name)
-
-
-@pytest.fixture(params=["float32", "bfloat16"])
-def tolerance(request, monkeypatch):
-    """Runs a test with and without rounding, and gives the error that this allows."""
-    if request.param == "bfloat16" and not has_bfloat16(CPU):
-        pytest.skip("needs a processor with bfloat16")
-    if request.param == "float32":
-        monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", bool, raising=False)
-        monkeypatch.setattr("torch.cpu._is_amx_tile_supported", bool, raising=False)
-    return 0.005 if request.param == "float32" else 0.15

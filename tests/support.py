@@ -82,7 +82,7 @@ def tiny_updown(**options):
     return UpDown(UpDownConfig("test", 6, words, **{"width": 12, "dropout": 0.3} | options)).eval()
 
 
-def write_tiny_vlm(name, folder):
+def write_tiny_vlm(name, folder, width=16):
     """The folder of a SmolVLM with the real tokenizer, two thin layers and random weights."""
     from transformers import AutoConfig, AutoModelForImageTextToText
 
@@ -91,14 +91,14 @@ def write_tiny_vlm(name, folder):
         if path.suffix in (".json", ".txt", ".jinja"):
             shutil.copyfile(path, folder / path.name)
     config = AutoConfig.from_pretrained(source)
-    thin = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2}
+    thin = {"hidden_size": width, "intermediate_size": 2 * width, "num_hidden_layers": 2}
     config.text_config.update(
         thin
         | {
             "num_attention_heads": 4,
             "num_key_value_heads": 2,
-            "head_dim": 4,
-            "initializer_range": 0.3,
+            "head_dim": width // 4,
+            "initializer_range": 1.2 / width**0.5,
         }
     )
     config.vision_config.update(thin | {"num_attention_heads": 2})

@@ -7,6 +7,8 @@ import os
 import platform
 import threading
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
 
 import torch
 
@@ -48,6 +50,41 @@ def lock_for(device: torch.device) -> AbstractContextManager[object]:
 def has_bfloat16(device: torch.device) -> bool:
     """In hardware. GPUs before Ampere emulate it, more slowly than float32."""
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def cpu_has_bfloat16(device: torch.device) -> bool:
+    """Whether it is a CPU that multiplies bfloat16 in hardware."""
+    asked = (
+        getattr(torch.cpu, f"_is_{name}_supported", bool) for name in ("avx512_bf16", "amx_tile")
+    )
+    return (
+        device.type == "cpu"
+        and torch.backends.mkldnn.is_available()
+        and any(ask() for ask in asked)
+    )
+
+
+def rounded_type(device: torch.device) -> torch.dtype:
+    """What torch multiplies in, for the models that allow rounding: half precision on a GPU."""
+    if device.type == "cpu":
+        return torch.float32
+    return torch.bfloat16 if has_bfloat16(device) else torch.float16
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """For torch's work in this thread, between runs of another library.
+
+    After each operation OpenMP's idle threads spin, on the cores that the other one then needs.
+    """
+    torch.get_num_threads()  # torch sets a thread's count on its first use, which must come first
+    return _openmp().limit(limits=1)  # type: ignore[no-any-return]
+
+
+@cache
+def _openmp() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def keep_freed_memory() -> None:

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from core.kernels.devices import rounded_type
+
 Product = Callable[[Tensor], Tensor]  # (B, in) to (B, out)
 Layout = Callable[[Tensor, Tensor | None], Product]  # from a weight (out, in) and a bias
 
@@ -116,6 +118,15 @@ def halved(weight: Tensor, bias: Tensor | None = None) -> Product:
     ):
         return _fbgemm(weight, bias)
     return prepared(weight, bias)
+
+
+def rounded(weight: Tensor, bias: Tensor | None = None) -> Product:
+    """From and to float32, for the models that allow rounding. A GPU multiplies in half precision."""
+    dtype = rounded_type(weight.device)
+    if dtype == torch.float32:
+        return halved(weight, bias)
+    product = _plain(weight.detach().to(dtype), None if bias is None else bias.detach().to(dtype))
+    return lambda x: product(x.to(dtype)).float()
 
 
 def batch_invariant(weight: Tensor, bias: Tensor | None = None) -> Product:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, Protocol, Self
 
 import torch
@@ -29,6 +30,10 @@ class Model(nn.Module):
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    def working(self) -> AbstractContextManager[object]:
+        """Held around a loop that alternates between this model and small operations of torch."""
+        return nullcontext()
 
     def own_weights(self) -> dict[str, Tensor]:
         """What a checkpoint holds: everything but a pretrained base."""

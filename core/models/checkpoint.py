@@ -15,10 +15,11 @@ from core.models import hub
 from core.models.base import Model
 from core.models.catalogue import CAPTIONERS, CONFIG, checked_defaults, find_model
 from core.models.language import LanguageConfig, LanguageDiscriminator
+from core.models.quantised import is_quantised
 from core.models.relatedness import RelatednessConfig, RelatednessScorer
 from core.models.truth import TruthCheck, TruthConfig
 from core.models.updown import UpDown, UpDownConfig
-from core.models.vlm import Vlm, VlmConfig
+from core.models.vlm import QuantisedVlm, Vlm, VlmConfig
 from core.support.errors import ParacapError, first_line
 from core.support.storage import (
     digest_of,
@@ -86,8 +87,10 @@ def save_model(model: Model, folder: Path) -> None:
     write_document(folder / CONFIG, "checkpoint", config)
 
 
-def load_model(name: str | Path, expected: type[M], device: torch.device) -> M:
-    """A trainable model in eval mode."""
+def load_model(
+    name: str | Path, expected: type[M], device: torch.device, frozen: bool = False
+) -> M:
+    """In eval mode, and trainable unless `frozen`."""
     folder = find_model(name)
     document = read_document(folder / CONFIG, "checkpoint")
     weights, notes = read_tensors(folder / WEIGHTS, "checkpoint")
@@ -103,7 +106,9 @@ def load_model(name: str | Path, expected: type[M], device: torch.device) -> M:
                 f"{folder}: the vocabulary in {CONFIG} is not the one of these weights"
             )
         hub.expect_revisions(notes.get("bases", {}), str(name))
-        model = model_class(config)
+        is_rounded = frozen and isinstance(config, VlmConfig) and config.rounded
+        in_8_bits = is_rounded and is_quantised(config.base, device)
+        model: Any = (QuantisedVlm if in_8_bits else model_class)(config)
         model.load_own_weights(weights)
         model.defaults = checked_defaults(document, folder / CONFIG)
         model.seen = frozenset(notes["seen"])
@@ -112,4 +117,5 @@ def load_model(name: str | Path, expected: type[M], device: torch.device) -> M:
         raise ParacapError(
             f"{folder}: {CONFIG} does not describe these weights ({first_line(error)})"
         ) from error
-    return model.to(device).eval()
+    model.to(device).eval()
+    return model.freeze() if frozen else model

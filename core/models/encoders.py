@@ -11,13 +11,14 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from core.kernels.bfloat16 import has_bfloat16
+from core.kernels.devices import rounded_type
 from core.models import hub
 from core.models.features import Features
-from core.models.tower import RoundedTower
+from core.models.quantised import QuantisedTower, is_quantised
 from core.support.errors import ParacapError
 
 DEFAULT_ENCODER = f"siglip:{hub.SIGLIP}"
+ROUNDED = "vlm-rounded"
 BOTTOM_UP = "bottom-up"  # detector features that a data set brings along
 
 
@@ -25,6 +26,9 @@ class Encoder(Protocol):
     name: str
 
     def encode(self, image: Image.Image) -> Features: ...
+
+    def encode_many(self, images: Sequence[Image.Image]) -> list[Features]:
+        """In one pass, where that is faster and the model allows its rounding."""
 
 
 def _pixels(image: Image.Image, side: int, resample: Image.Resampling) -> Tensor:
@@ -66,6 +70,9 @@ class SiglipEncoder:
         boxes = torch.tensor([(x, y, x + span, y + span) for x, y in corners]) / side
         return Features.of(self.name, output.pooler_output[0], self._vision.head(windows), boxes)
 
+    def encode_many(self, images: Sequence[Image.Image]) -> list[Features]:
+        return [self.encode(image) for image in images]
+
     @torch.no_grad()
     def encode_texts(self, texts: Sequence[str]) -> Tensor:
         """(N, D), half precision. SigLIP 2 needs lower case and its full padding."""
@@ -84,29 +91,41 @@ class SiglipEncoder:
 class VlmEncoder:
     """The frozen vision tower and connector of a SmolVLM-family model, on a single tile.
 
-    As `vlm-rounded:`, it computes in bfloat16 on the processors that have it.
+    As `vlm-rounded:`, it computes in 8 bits on a CPU, and in half precision on a GPU.
     """
 
     def __init__(self, name: str, device: torch.device) -> None:
         self.name, self._device = name, device
+        kind, _, self._base = name.partition(":")
+        self._is_rounded = kind == ROUNDED
+        self._together = 16 if self._is_rounded and device.type != "cpu" else 1
 
     @cached_property
-    def _tower(self) -> tuple[Callable[[Tensor], Tensor], Any, int]:
-        """From pixels to patches; the connector; and the tile's side."""
-        kind, _, base = self.name.partition(":")
-        model = hub.load_model("AutoModelForImageTextToText", base, self._device).model
-        vision, side = model.vision_model, model.vision_model.config.image_size
-        if kind == "vlm-rounded" and has_bfloat16(self._device):
-            return RoundedTower(vision), model.connector, side
-        return lambda pixels: vision(pixel_values=pixels).last_hidden_state, model.connector, side
+    def _tower(self) -> tuple[Callable[[Tensor], Tensor], int]:
+        """From pixels (B, 3, side, side) to tokens (B, K, H); and that side."""
+        if self._is_rounded and is_quantised(self._base, self._device):
+            tower = QuantisedTower(self._base)
+            return tower, tower.side
+        dtype = rounded_type(self._device) if self._is_rounded else torch.float32
+        model = hub.load_model("AutoModelForImageTextToText", self._base, self._device, dtype).model
+        vision, connector = model.vision_model, model.connector
+
+        def tokens(pixels: Tensor) -> Tensor:
+            return connector(vision(pixel_values=pixels.to(self._device, dtype)).last_hidden_state)
+
+        return tokens, vision.config.image_size
+
+    def encode(self, image: Image.Image) -> Features:
+        return self.encode_many([image])[0]
 
     @torch.no_grad()
-    def encode(self, image: Image.Image) -> Features:
-        patches, connector, side = self._tower
-        tokens = connector(
-            patches(_pixels(image, side, Image.Resampling.LANCZOS).to(self._device))
-        )[0]
-        return Features.of(self.name, tokens.mean(0), tokens)
+    def encode_many(self, images: Sequence[Image.Image]) -> list[Features]:
+        (tower, side), found = self._tower, []
+        for start in range(0, len(images), self._together):
+            some = images[start : start + self._together]
+            pixels = torch.cat([_pixels(image, side, Image.Resampling.LANCZOS) for image in some])
+            found += [Features.of(self.name, own.mean(0), own) for own in tower(pixels).float()]
+        return found
 
 
 @cache
@@ -122,7 +141,7 @@ def load_encoder(name: str, device: torch.device) -> Encoder:
     kind = name.partition(":")[0]
     if kind == "siglip":
         return load_siglip(name, device)
-    if kind in ("vlm", "vlm-rounded"):
+    if kind in ("vlm", ROUNDED):
         return VlmEncoder(name, device)
     if name == BOTTOM_UP:
         raise ParacapError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from core.models import hub
@@ -27,9 +28,9 @@ def load_processor(name: str) -> Any:
         raise ParacapError(f"{name}: cannot be loaded ({first_line(error)})") from error
 
 
-def check_plain(processor: Any, text: str, what: str) -> None:
-    """A template would read a control token in the user's text as its own."""
-    for token in processor.tokenizer.added_tokens_decoder.values():
+def check_plain(added: Mapping[int, Any], text: str, what: str) -> None:
+    """A template would read a control token, of the tokenizer's `added` ones, as its own."""
+    for token in added.values():
         if token.special and token.content in text:
             raise SettingError(
                 f"{what} holds {token.content}, which is a control token of this model"
@@ -38,7 +39,7 @@ def check_plain(processor: Any, text: str, what: str) -> None:
 
 def chat_text(processor: Any, instruction: str) -> str:
     """A user's turn with a photo and the instruction, up to where the model answers."""
-    check_plain(processor, instruction, "the prompt")
+    check_plain(processor.tokenizer.added_tokens_decoder, instruction, "the prompt")
     turn = [{"type": "image"}, {"type": "text", "text": instruction}]
     chat = [{"role": "user", "content": turn}]
     return str(processor.apply_chat_template(chat, add_generation_prompt=True))

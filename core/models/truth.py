@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from core.models.base import Model
+from core.models.encoders import ROUNDED
 from core.models.features import Features
 from core.models.reader import Reader, Reading
 
@@ -23,6 +24,8 @@ QUESTION = 'Answer yes or no.\nVerify the accuracy of this image caption: "{}"'
 _NAMED_UNDER = 0.6  # a sentence that is less likely than this has its doubtful words named
 _GLUE = frozenset("a an the is are has have and of with to its".split())  # never named
 _NEAR = 0.7  # they are those within this many logits of its worst
+
+Verdict = tuple[float, tuple[str, ...]]  # the probability of being true, and the doubtful words
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class TruthConfig:
 
     @property
     def encoder(self) -> str:
-        return f"vlm-rounded:{self.base}"
+        return f"{ROUNDED}:{self.base}"
 
 
 class TruthCheck(Model):
@@ -85,11 +88,12 @@ class TruthCheck(Model):
         return (logits * self.calibration[0] + self.calibration[1]).sigmoid()
 
     @torch.no_grad()
-    def rate(
-        self, photo: Features, sentences: Sequence[str]
-    ) -> list[tuple[float, tuple[str, ...]]]:
-        """Each sentence's probability of being true of the photo, and its doubtful words."""
-        reading = self.reader.read(photo, sentences)
+    def rate(self, photos: Sequence[tuple[Features, Sequence[str]]]) -> list[list[Verdict]]:
+        """Of each photo's sentences, in one pass."""
+        readings = zip(self.reader.read_many(photos), photos, strict=True)
+        return [self._verdicts(reading, sentences) for reading, (_, sentences) in readings]
+
+    def _verdicts(self, reading: Reading, sentences: Sequence[str]) -> list[Verdict]:
         logits, wrong = self(reading)
         rows = zip(
             sentences,

@@ -1,33 +1,36 @@
 """A SmolVLM-family model with a LoRA adapter on its language model, as a captioner.
 
 Its frozen vision tower is an encoder like any other, so its output can be cached. transformers
-and peft score sequences and train; `LlamaDecoder` writes.
+and peft score sequences and train; `LlamaDecoder` writes. `QuantisedVlm` only writes.
 """
 
 from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import torch
-from PIL import Image
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from core.formats.text import clean
-from core.kernels.bfloat16 import has_bfloat16, rounded
-from core.kernels.linear import Layout, halved, prepared
+from core.kernels.devices import cpu_has_bfloat16, one_thread
+from core.kernels.linear import Layout, halved, prepared, rounded
 from core.models import hub
 from core.models.base import Captioner
+from core.models.chat import Chat
+from core.models.encoders import ROUNDED
 from core.models.features import Features
 from core.models.llama import LlamaDecoder, LlamaState
-from core.models.processors import chat_text, load_processor
-from core.support.errors import ParacapError
+from core.models.quantised import QuantisedDecoder
 
 _UNWANTED = re.compile(r"[\n\r\t*#`|]")  # lists and Markdown are no part of a paragraph
+_LORA_SCALE = 2  # α over the rank
 
 
 @dataclass(frozen=True)
@@ -36,83 +39,109 @@ class VlmConfig:
     prompt: str = "Describe this image in one paragraph."
     rank: int = 8
     dropout: float = 0.0
-    rounded: bool = False  # computes in bfloat16 on the processors that have it
+    rounded: bool = False  # computes in 8 bits on a CPU, and in half precision on a GPU
 
     @property
     def encoder(self) -> str:
-        return f"{'vlm-rounded' if self.rounded else 'vlm'}:{self.base}"
+        return f"{ROUNDED if self.rounded else 'vlm'}:{self.base}"
 
 
-class Vlm(Captioner):
+def _banned(chat: Chat, size: int) -> Tensor:
+    """(V,): -inf for each token that may not be written, and else 0."""
+    special, banned = chat.tokenizer.get_added_tokens_decoder(), torch.full((size,), -torch.inf)
+    allowed = [
+        t for t, p in enumerate(chat.pieces()) if t not in special and not _UNWANTED.search(p)
+    ]
+    banned[[*allowed, chat.end]] = 0
+    return banned
+
+
+class _Chatting(Captioner):
+    """The text side, which is the same however the scores are computed."""
+
     kind = "vlm"
     config: VlmConfig
-    banned: Tensor  # (V,): 0 or -inf
     prompt: Tensor  # (P,): all of the prompt but its last token, which is `first`
 
-    def __init__(self, config: VlmConfig) -> None:
-        from peft import LoraConfig, inject_adapter_in_model
-
-        super().__init__(config)
-        base = hub.load_model("AutoModelForImageTextToText", config.base, torch.device("cpu"))
-        if base.config.model_type not in ("idefics3", "smolvlm"):
-            raise ParacapError(
-                f"{config.base}: a {base.config.model_type} model, not of the SmolVLM family"
-            )
-        lora = LoraConfig(
-            r=config.rank,
-            lora_alpha=2 * config.rank,
-            lora_dropout=config.dropout,
-            target_modules=r".*_proj",
-        )
-        self.language: Any = inject_adapter_in_model(lora, base.model.text_model)
-        self.head: nn.Linear = base.lm_head
-        self._image_token = base.config.image_token_id
-        self._frozen: LlamaDecoder | None = None
-        self._processor = load_processor(config.base)
-        self._read_tokenizer(self._processor)
-        self._instruct(config.prompt)
-
-    def _read_tokenizer(self, processor: Any) -> None:
-        self._tokenizer = tokenizer = processor.tokenizer
-        self.end = tokenizer.convert_tokens_to_ids(processor.end_of_utterance_token)
-        self._pieces = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
-        special = set(tokenizer.added_tokens_decoder)
-        allowed = [
-            t for t, p in enumerate(self._pieces) if t not in special and not _UNWANTED.search(p)
-        ]
-        self.register_buffer(
-            "banned", torch.full((self.head.out_features,), -torch.inf), persistent=False
-        )
-        self.banned[[*allowed, self.end]] = 0
+    def _open(self, chat: Chat) -> None:
+        self._chat, self.end = chat, chat.end
+        self._instruct(self.config.prompt)
 
     def _instruct(self, instruction: str) -> None:
-        chat, tile = chat_text(self._processor, instruction), Image.new("RGB", (64, 64))
-        prompt = self._processor(text=chat, images=[tile], do_image_splitting=False)
-        *before, self.first = (int(token) for token in prompt["input_ids"][0])
-        self.prompt = torch.tensor(before)
+        prompt = self._chat.prompt(instruction)
+        self.prompt, self.first = prompt[:-1], int(prompt[-1])
 
     def prompted(self, instruction: str) -> Self:
         other = copy.copy(self)
         other._instruct(instruction)
         return other
 
-    @property
+    @cached_property
     def spellings(self) -> Sequence[str]:
-        return ["" if token == self.end else piece for token, piece in enumerate(self._pieces)]
-
-    def own_weights(self) -> dict[str, Tensor]:
-        return {name: weight for name, weight in self.state_dict().items() if ".lora_" in name}
+        return ["" if t == self.end else piece for t, piece in enumerate(self._chat.pieces())]
 
     def tokenize(self, text: str) -> list[int]:
-        options = {"add_special_tokens": False, "split_special_tokens": True}
-        return list(self._tokenizer.encode(" " + clean(text), **options))
+        return list(self._chat.encode(" " + clean(text)).ids)
 
     def pieces(self, tokens: Sequence[int]) -> list[str]:
-        return [self._pieces[token] for token in tokens]
+        return [self._chat.tokenizer.decode([t], skip_special_tokens=False) for t in tokens]
 
     def text(self, tokens: Sequence[int]) -> str:
         """Decoded as a whole, because one character can span several tokens."""
-        return str(self._tokenizer.decode(tokens, skip_special_tokens=True)).replace("\ufffd", "")
+        return str(self._chat.tokenizer.decode(list(tokens))).replace("\ufffd", "")
+
+
+class QuantisedVlm(_Chatting):
+    """A checkpoint that allows rounding, as a CPU writes with it. It is ready once it has weights."""
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device("cpu")
+
+    def working(self) -> AbstractContextManager[object]:
+        return one_thread()
+
+    def load_own_weights(self, weights: Mapping[str, Tensor]) -> None:
+        for name, weight in weights.items():
+            if self.config.rank not in weight.shape:
+                raise ValueError(f"the tensor {name} does not fit")
+        self._decoder = QuantisedDecoder(self.config.base, weights, _LORA_SCALE, _banned)
+        self._open(self._decoder.chat)
+
+    def start(self, features: Sequence[Features]) -> LlamaState:
+        self.check(features)
+        return self._decoder.prefill(self._decoder.embed(self.prompt, features))
+
+    def step(self, state: LlamaState, tokens: Tensor) -> tuple[Tensor, None]:
+        return self._decoder.step(state, self._decoder.embed(tokens)), None
+
+    def score(self, features: Sequence[Features], sequences: Sequence[Sequence[int]]) -> Tensor:
+        raise NotImplementedError("a frozen model only writes")
+
+
+class Vlm(_Chatting):
+    banned: Tensor  # (V,): 0 or -inf
+
+    def __init__(self, config: VlmConfig) -> None:
+        from peft import LoraConfig, inject_adapter_in_model
+
+        super().__init__(config)
+        self._open(Chat.of(config.base))
+        base = hub.load_model("AutoModelForImageTextToText", config.base, torch.device("cpu"))
+        lora = LoraConfig(
+            r=config.rank,
+            lora_alpha=_LORA_SCALE * config.rank,
+            lora_dropout=config.dropout,
+            target_modules=r".*_proj",
+        )
+        self.language: Any = inject_adapter_in_model(lora, base.model.text_model)
+        self.head: nn.Linear = base.lm_head
+        self._frozen: LlamaDecoder | None = None
+        banned = _banned(self._chat, self.head.out_features)
+        self.register_buffer("banned", banned, persistent=False)
+
+    def own_weights(self) -> dict[str, Tensor]:
+        return {name: weight for name, weight in self.state_dict().items() if ".lora_" in name}
 
     def _embed_prompt(self, features: Sequence[Features]) -> Tensor:
         """(B, P, H)"""
@@ -120,7 +149,7 @@ class Vlm(Captioner):
         prompt = self.prompt.to(self.device)
         embedded = self.language.embed_tokens(prompt).repeat(len(features), 1, 1)
         photos = torch.stack([item.regions for item in features])
-        embedded[:, prompt == self._image_token] = photos.to(embedded)
+        embedded[:, prompt == self._chat.image_token] = photos.to(embedded)
         return embedded
 
     def _decoder(self, layout: Layout) -> LlamaDecoder:
@@ -169,7 +198,7 @@ class Vlm(Captioner):
         ).bool()
         seen[:, :start] = True
         seen = seen.tril().to(self.device)
-        halve = self.config.rounded and has_bfloat16(self.device)
+        halve = self.config.rounded and cpu_has_bfloat16(self.device)
         with torch.autocast("cpu", torch.bfloat16, enabled=halve):
             hidden = self.language(
                 inputs_embeds=embedded[None],
@@ -181,6 +210,6 @@ class Vlm(Captioner):
 
     def round_base(self) -> None:
         """For `score_together` alone: spare autocast a copy of each frozen weight at each step."""
-        if self.config.rounded and has_bfloat16(self.device):
+        if self.config.rounded and cpu_has_bfloat16(self.device):
             for weight in self._base_matrices():
                 weight.data = weight.data.bfloat16()

@@ -16,9 +16,8 @@ from core.settings import Settings
 from core.sources.writer import load_writer
 from core.support import limits
 from core.support.errors import ParacapError, SettingError
-from core.support.progress import batches, silent
 
-_TOGETHER = 256  # sentences, whose states are all held at once
+_TOGETHER = 256  # sentences of a photo, whose states are all held at once
 
 
 class Checker:
@@ -37,14 +36,19 @@ class Checker:
         )
 
     def rate(self, photo: Photo, sentences: Sequence[str]) -> list[Rating]:
-        """Each is read as a selector reads it: with a capital and a full stop."""
-        _check_size(sentences)
-        subject, texts = PhotoSubject.of(photo, self._device), list(map(as_sentence, sentences))
-        return [
-            rating
-            for batch in batches(texts, _TOGETHER, "Checking", silent)
-            for rating in self._engine.ratings("truth", batch, self._settings, subject)
-        ]
+        return self.rate_many([(photo, sentences)])[0]
+
+    def rate_many(self, photos: Sequence[tuple[Photo, Sequence[str]]]) -> list[list[Rating]]:
+        """Each sentence is read as a selector reads it: with a capital and a full stop."""
+        for _, sentences in photos:
+            _check_size(sentences)
+        asked = [([*map(as_sentence, own)], PhotoSubject.of(p, self._device)) for p, own in photos]
+        found: list[list[Rating]] = [[] for _ in asked]
+        for start in range(0, max((len(texts) for texts, _ in asked), default=0), _TOGETHER):
+            some = [(texts[start : start + _TOGETHER], subject) for texts, subject in asked]
+            rated = self._engine.ratings_together("truth", some, self._settings)
+            found = [[*before, *new] for before, new in zip(found, rated, strict=True)]
+        return found
 
 
 def _check_size(sentences: Sequence[str]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -18,7 +19,8 @@ from core.kernels.devices import lock_for
 from core.selection.pool import Pool, Sentence, split
 from core.selection.results import Selection
 from core.selection.steering import fitted
-from core.selection.terms import TERMS, Context, Rating, terms_in_use
+from core.selection.terms import TERMS, Asked, Context, Rating, terms_in_use
+from core.selection.truth import is_outside
 from core.selection.vectors import default_vectors, file_vectors
 from core.selection.wmd import WordMover
 from core.settings import SELECTORS, Settings
@@ -80,24 +82,79 @@ class SelectionEngine:
         chosen: Sequence[str] = (),
     ) -> list[Rating]:
         """A term for any texts. Those that are new for this photo are rated in one call."""
+        return self.ratings_together(name, [(texts, subject)], settings, chosen)[0]
+
+    def ratings_together(
+        self,
+        name: str,
+        asked: Sequence[tuple[Sequence[str], Subject | None]],
+        settings: Settings,
+        chosen: Sequence[str] = (),
+    ) -> list[list[Rating]]:
+        """The same for several photos, in one pass if the term can do that."""
         term = TERMS.named(name)
-        said = tuple(chosen) if term.reads_chosen else ()
-        context = Context(subject, settings, self._device, self._base_url, said)
-        photo = subject.digest if subject else None
-        key: tuple[Any, ...] = (term.rate, term.identity(settings), photo, said)
+        said, identity = tuple(chosen) if term.reads_chosen else (), term.identity(settings)
+        keys = [(term.rate, identity, own.digest if own else None, said) for _, own in asked]
+        found: dict[tuple[Hashable, str], Rating] = {}
 
-        def known() -> dict[str, Rating]:
+        def missing() -> dict[Hashable, Asked]:
+            new: dict[Hashable, Asked] = {}
             with self._looking:
-                return {t: self._ratings[key, t] for t in texts if (key, t) in self._ratings}
+                for key, (texts, subject) in zip(keys, asked, strict=True):
+                    found.update(
+                        {
+                            (key, t): self._ratings[key, t]
+                            for t in texts
+                            if (key, t) in self._ratings
+                        }
+                    )
+                    if own := [text for text in texts if (key, text) not in found]:
+                        context = Context(subject, settings, self._device, self._base_url, said)
+                        earlier = new[key][0] if key in new else []
+                        new[key] = list(dict.fromkeys([*earlier, *own])), context
+            return new
 
-        if len(found := known()) < len(set(texts)):
-            with self._rating[name]:
-                found = known()
-                if new := [text for text in dict.fromkeys(texts) if text not in found]:
-                    found |= zip(new, term.ratings(new, context), strict=True)
+        if missing():
+            is_remote = name == "truth" and settings.checker.startswith("openai:")
+            with nullcontext() if is_remote else self._rating[name]:  # a server takes many at once
+                new = missing()
+                for (key, (texts, _)), own in zip(
+                    new.items(), term.ratings_together(list(new.values())), strict=True
+                ):
+                    found.update(zip(((key, text) for text in texts), own, strict=True))
                 with self._looking:
-                    self._ratings.update({(key, text): found[text] for text in new})
-        return [found[text] for text in texts]
+                    self._ratings.update(found)
+        return [[found[key, t] for t in texts] for key, (texts, _) in zip(keys, asked, strict=True)]
+
+    def rate_ahead(
+        self, photos: Sequence[tuple[Sequence[str], Subject]], settings: Settings
+    ) -> None:
+        """Check these candidates' sentences in one pass, so that `choose` finds them in the cache.
+
+        Only the selector knows which texts it will ask about, so each is run until it asks.
+        """
+        choose = SELECTORS[settings.method].choose if settings.method in SELECTORS else None
+        if (
+            not choose
+            or TERMS["truth"] not in terms_in_use(settings)
+            or is_outside(settings.checker)
+        ):
+            return
+        asked: list[tuple[Sequence[str], Subject]] = []
+
+        def rater(
+            subject: Subject, term: str, texts: Sequence[str], chosen: Sequence[str]
+        ) -> list[Rating]:
+            if term != "truth":
+                return self.ratings(term, texts, settings, subject, chosen)
+            asked.append((texts, subject))
+            raise ParacapError("asked")
+
+        for paragraphs, subject in photos:
+            with suppress(ParacapError):  # a photo's own failure will come again in `choose`
+                if (pool := self.pool(paragraphs, settings, subject)).sentences:
+                    choose(replace(pool, rater=partial(rater, subject)), settings)
+        self.ratings_together("truth", asked, settings)
 
     def look_up(self, words: Sequence[str], progress: Progress = silent) -> None:
         """Compute these words' default vectors now, so that no later pool waits for them."""

@@ -14,7 +14,7 @@ from core.models.checkpoint import Revision, load_model, revision_of
 from core.models.language import LanguageDiscriminator
 from core.models.relatedness import RelatednessScorer
 from core.models.truth import TruthCheck
-from core.selection.terms import Context, Rating
+from core.selection.terms import Asked, Rating
 from core.selection.truth import is_outside
 from core.settings import Settings
 from core.sources.writer import load_writer
@@ -24,7 +24,7 @@ _loading = threading.Lock()
 
 @lru_cache(maxsize=8)
 def _frozen(revision: Revision, kind: Any, device: torch.device) -> Any:
-    return load_model(revision.folder, kind, device).freeze()
+    return load_model(revision.folder, kind, device, frozen=True)
 
 
 def _loaded(name: str, kind: Any, device: torch.device) -> Any:
@@ -45,11 +45,13 @@ def relatedness_scores(
     return [scorer.rate(photo, subject.text_vector(text, encoder)[None])[0] for text in texts]
 
 
-def truth_ratings(texts: Sequence[str], context: Context) -> list[Rating]:
-    subject, name = context.subject, context.settings.checker
-    assert subject
-    if is_outside(name):
+def truth_ratings(asked: Sequence[Asked]) -> list[list[Rating]]:
+    """The contexts differ only in their photos."""
+    context = asked[0][1]
+    photos = [(own.subject, texts) for texts, own in asked if own.subject]
+    if is_outside(name := context.settings.checker):
         source: Any = load_writer(name, context.device, context.base_url).source
-        return [Rating(truth) for truth in source.yes_probabilities(subject.image(), texts)]
+        return [list(map(Rating, source.yes_probabilities(s.image(), own))) for s, own in photos]
     check = _loaded(name, TruthCheck, context.device)
-    return [Rating(*rating) for rating in check.rate(subject.features(check.config.encoder), texts)]
+    rated = check.rate([(s.features(check.config.encoder), texts) for s, texts in photos])
+    return [[Rating(*verdict) for verdict in verdicts] for verdicts in rated]

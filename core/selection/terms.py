@@ -41,6 +41,9 @@ class Context:
     chosen: tuple[str, ...] = ()  # given only to a term that `reads_chosen`
 
 
+Asked = tuple[Sequence[str], Context]
+
+
 @dataclass(frozen=True)
 class Term:
     """`rate` gets, in one call, every text that has no cached rating for this photo."""
@@ -58,6 +61,8 @@ class Term:
     version: Callable[[Settings], Hashable] | None = None  # of a model behind it, for caches
     needs_photo: bool = False
     reads_chosen: bool = False
+    # As `rate`, for several photos in one pass.
+    rate_together: Callable[[Sequence[Asked]], Sequence[Sequence[Rating]]] | None = None
     switch: str = ""  # the setting that turns it on, where that is not `terms`
 
     @property
@@ -75,7 +80,16 @@ class Term:
             raise SettingError(f"{self.label} comes from a selector, and cannot be asked for")
         if self.needs_photo and context.subject is None:
             raise SettingError(f"{self.switch or self.name} needs the photo")
-        found = [r if isinstance(r, Rating) else Rating(r) for r in self.rate(texts, context)]
+        return self._checked(texts, self.rate(texts, context))
+
+    def ratings_together(self, asked: Sequence[Asked]) -> list[list[Rating]]:
+        if self.rate_together is None or len(asked) < 2:
+            return [self.ratings(*one) for one in asked]
+        found = zip(asked, self.rate_together(asked), strict=True)
+        return [self._checked(texts, given) for (texts, _), given in found]
+
+    def _checked(self, texts: Sequence[str], given: Sequence[float | Rating]) -> list[Rating]:
+        found = [r if isinstance(r, Rating) else Rating(r) for r in given]
         if len(found) != len(texts):
             raise ParacapError(
                 f"the term {self.name} gave {len(found)} numbers for {len(texts)} sentences"

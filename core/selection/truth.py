@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from core.selection.terms import Context, Rating, Term, add_term
+from core.selection.terms import Asked, Rating, Term, add_term
 from core.settings import Settings
 
 DOUBTFUL_TRUTH = 0.5  # under this, a sentence is marked as doubtful
@@ -15,10 +15,10 @@ def is_outside(checker: str) -> bool:
     return checker.startswith(("hf:", "openai:"))
 
 
-def _rate(texts: Sequence[str], context: Context) -> Sequence[Rating]:
+def _rate_together(asked: Sequence[Asked]) -> Sequence[Sequence[Rating]]:
     from core.selection.raters import truth_ratings  # loads torch
 
-    return truth_ratings(texts, context)
+    return truth_ratings(asked)
 
 
 def _version(settings: Settings) -> Hashable:
@@ -36,7 +36,8 @@ add_term(
         high=1,
         cost="costly",
         settings=("checker",),
-        rate=_rate,
+        rate=lambda texts, context: _rate_together([(texts, context)])[0],
+        rate_together=_rate_together,
         version=_version,
         needs_photo=True,
     )

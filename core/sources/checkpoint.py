@@ -42,7 +42,7 @@ class CheckpointSource(Source):
     revision: Revision
 
     def __init__(self, revision: Revision, device: torch.device) -> None:
-        model = load_model(revision.folder, Captioner, device).freeze()  # type: ignore[type-abstract]
+        model = load_model(revision.folder, Captioner, device, frozen=True)  # type: ignore[type-abstract]
         config, identity = dataclasses.asdict(model.config), weights_digest(revision)
         if own := {k: config[k] for k in _USUAL if k in config and config[k] not in _USUAL[k]}:
             identity += "+" + digest_of(json.dumps(own).encode())
@@ -75,7 +75,7 @@ class CheckpointSource(Source):
         features = [subject.features(self.model.encoder) for subject in subjects]
         filters = [request.filters for request in requests for _ in request.seeds]
         chooser = chooser_for(requests, len(subjects), self.model.end)
-        with self._busy:
+        with self._busy, self.model.working():
             model = self.model.prompted(first.prompt) if first.prompt else self.model
             steering = steering_for(first, model.opening(start) if start else (), model)
             opened = len(steering.opening)

@@ -158,7 +158,7 @@ class HfSource(Source):
     def _inputs(self, image: Image.Image, instruction: str) -> dict[str, Any]:
         """A model without a chat template, such as BLIP, gets no instruction but the user's."""
         processor = self._processor
-        check_plain(processor, instruction, "the prompt")
+        check_plain(processor.tokenizer.added_tokens_decoder, instruction, "the prompt")
         if processor.chat_template:
             turn = [
                 {"type": "image", "image": image},
@@ -178,7 +178,7 @@ class HfSource(Source):
 
     def _opening(self, inputs: dict[str, Any], start: str) -> list[int]:
         """After "Assistant:" an answer begins with a space, and after a new line without."""
-        check_plain(self._processor, start, "start_with")
+        check_plain(self._processor.tokenizer.added_tokens_decoder, start, "start_with")
         last = inputs["input_ids"][0, -1:].tolist() if "input_ids" in inputs else []
         before = self._speller.text(last)
         lead = self._speller.encode(before)

@@ -1,6 +1,6 @@
 """Files that are whole or absent, and that say which format they are in.
 
-Everything that paracap stores is JSON, safetensors or SQLite, so opening a file never runs code.
+Nothing that paracap stores is a pickle, so opening a file never runs code.
 """
 
 from __future__ import annotations
@@ -30,6 +30,7 @@ VERSIONS = {
     "run": 1,
     "report": 1,
     "journal": 1,
+    "graph": 1,
     "job": 1,
     "batch": 1,
     "labels": 1,

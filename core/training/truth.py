@@ -18,6 +18,7 @@ from core.datasets.dataset import Dataset
 from core.evaluation.ranking import auc
 from core.formats.labels import Label
 from core.models import hub
+from core.models.chat import check_family
 from core.models.checkpoint import load_model
 from core.models.reader import Reader, Reading
 from core.models.truth import TruthCheck, TruthConfig
@@ -172,7 +173,7 @@ def verification(
             ParacapWarning,
             stacklevel=2,
         )
-    vars(model).pop("reader", None)  # all is read, and it holds a gigabyte
+    vars(model).pop("reader", None)  # all is read, and it holds much memory
     if not init:
         some = examples[:: max(len(examples) // _FIT_PHOTOS, 1)]
         spread, mean = torch.std_mean(
@@ -184,9 +185,8 @@ def verification(
 
 
 def _new_check(settings: TruthSettings) -> TruthCheck:
+    check_family(settings.base)
     base = hub.load_config(settings.base)
-    if base.model_type not in ("idefics3", "smolvlm"):
-        raise ParacapError(f"{settings.base}: a {base.model_type} model, not of the SmolVLM family")
     layers = sorted({max(round(depth * base.text_config.num_hidden_layers), 1) for depth in DEPTHS})
     size = Reader.size(base.text_config, layers)
     return TruthCheck(TruthConfig(settings.base, layers, size, settings.width, settings.dropout))

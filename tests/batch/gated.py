@@ -16,6 +16,7 @@ def gated(photo, request):
     return f"Photo {number} is drawn with seed {request.seed}. It holds a {'unicorn' if number % 3 == 2 else 'square'}."
 
 
-raters.truth_ratings = lambda texts, context: [
-    Rating(0.1, ("unicorn",)) if "unicorn" in text else Rating(0.9) for text in texts
+raters.truth_ratings = lambda asked: [
+    [Rating(0.1, ("unicorn",)) if "unicorn" in text else Rating(0.9) for text in texts]
+    for texts, _ in asked
 ]

@@ -1,11 +1,14 @@
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 import torch
 
-from core.kernels.devices import exclusive, has_bfloat16, lock_for
+from core.kernels.devices import cpu_has_bfloat16, exclusive, has_bfloat16, lock_for, one_thread
 from core.training.workers import Workers
 from tests.support import CPU
+
+PRIVATE = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
 
 MPS = torch.device("mps")
 
@@ -30,3 +33,20 @@ def test_emulated_bfloat16_is_not_used(monkeypatch, major, native):
 def test_workers_on_mps_add_up_on_the_cpu(monkeypatch):
     monkeypatch.setattr(torch.distributed, "all_reduce", lambda sums: sums.mul_(2))
     assert Workers(MPS, size=2).total({"loss": 1.5}) == {"loss": 3.0}
+
+
+@pytest.mark.parametrize("name", [*PRIVATE, None])
+def test_either_instruction_set_gives_a_cpu_bfloat16(monkeypatch, name):
+    for other in PRIVATE:
+        monkeypatch.delattr(torch.cpu, other, raising=False)
+    if name:
+        monkeypatch.setattr(torch.cpu, name, lambda: True, raising=False)
+    assert cpu_has_bfloat16(CPU) == bool(name and torch.backends.mkldnn.is_available())
+    assert not cpu_has_bfloat16(torch.device("cuda"))
+
+
+def test_one_thread_holds_only_here_and_only_meanwhile():
+    usual = torch.get_num_threads()
+    with one_thread(), ThreadPoolExecutor(1) as other:
+        assert (torch.get_num_threads(), other.submit(torch.get_num_threads).result()) == (1, usual)
+    assert torch.get_num_threads() == usual
