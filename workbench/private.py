@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import inspect
+import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
 from typing import Any
 
 from core.support.errors import ParacapWarning
@@ -21,6 +24,49 @@ def _find(module: str, name: str) -> Any:
 
 def _replace(module: str, name: str, value: object) -> None:
     setattr(import_module(module), name, value)
+
+
+class _WithoutStubs(SourceFileLoader):
+    """Finds and runs one module of Gradio, and then switches off its writer of type stubs."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == "gradio.component_meta" else None
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = cls(name, spec.loader.path)
+        return spec
+
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        vars(module)["create_or_modify_pyi"] = lambda *component, **more: None
+
+
+def import_gradio() -> None:
+    """On each import, Gradio parses every component's source to renew the stubs that editors read.
+    Without this, the start is only slower."""
+    sys.meta_path.insert(0, _WithoutStubs)
+    try:
+        import_module("gradio")
+    finally:
+        sys.meta_path.remove(_WithoutStubs)
+
+
+def watch_caller() -> Callable[[], Awaitable[bool]]:
+    """For a handler: tells whether its caller has left. Gradio notes that, but lets it run on."""
+    local = _find("gradio.context", "LocalContext")
+    try:
+        request, events = local.request.get(), local.blocks.get()._queue.event_ids_to_events
+        event = events.get(local.event_id.get())
+    except (AttributeError, LookupError):
+        request = event = None
+        _warn("with this Gradio, a call that its caller abandons runs to its end")
+
+    async def has_left() -> bool:
+        if event:  # the request that joined the queue has long ended
+            return not getattr(event, "alive", True)
+        return bool(request and await request.is_disconnected())
+
+    return has_left
 
 
 def calm_queue(page: Any) -> None:
@@ -60,6 +106,12 @@ def keep_streamlit_offline() -> None:
             _replace("streamlit.net_util", name, lambda: None)
         else:
             _warn("this Streamlit may look up the machine's address on the internet")
+
+
+def went_back() -> bool:
+    """Whether the browser's Back or Forward began this run. Without this, they change no setting."""
+    current = _find("streamlit.runtime.scriptrunner", "get_script_run_ctx")
+    return bool(current and getattr(current(), "is_history_navigation", False))
 
 
 def _warn(message: str) -> None:

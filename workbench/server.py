@@ -2,34 +2,28 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
-import os
-import socket
-import sys
-import threading
-import webbrowser
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
 import gradio as gr
-import uvicorn
 from fastapi import FastAPI
 from starlette.applications import Starlette
-from starlette.responses import FileResponse, RedirectResponse
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+from starlette.formparsers import MultiPartException
+from starlette.requests import ClientDisconnect
+from starlette.responses import FileResponse, JSONResponse, RedirectResponse
 from starlette.routing import BaseRoute, Mount, Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from core.datasets.subjects import PhotoSubject
-from core.formats.photos import load_photo
 from core.support import limits
-from core.support.errors import ParacapError, first_line
 from workbench import private
 from workbench.caption.page import build_page
 from workbench.context import context
-from workbench.examples import examples
-from workbench.guard import Guard, is_loopback
 from workbench.look import ACCENT, FONTS, PALETTE, STATIC, stylesheet
 
-_FIRST_PORT = 7860
 _STREAMLIT = {
     "browser.gatherUsageStats": False,
     "client.disableDataExport": True,  # ours keeps text from running as a formula
@@ -49,6 +43,9 @@ _STREAMLIT = {
     "theme.dark.primaryColor": ACCENT,
     "theme.dark.backgroundColor": "#0f0f11",
 }
+# A browser sends no cookie from another site's frame, so uploads would fail there. They still need
+# a session, which Streamlit gives only to a websocket from our own origin.
+_FRAMED = {"server.enableXsrfProtection": False, "server.enableCORS": True}
 
 
 def _caption_app() -> FastAPI:
@@ -74,7 +71,52 @@ def _caption_app() -> FastAPI:
     )
 
 
-def build_app(host: str, port: int, on_ready: Callable[[], None]) -> Any:
+class _Studio:
+    """Streamlit and its pages, loaded on their first visit, so that Caption never waits for them."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self._options, self._loading = options, asyncio.Lock()
+        self._app: ASGIApp | None = None
+
+    def _load(self) -> ASGIApp:
+        import streamlit as st
+
+        private.configure_streamlit(self._options)
+        private.keep_streamlit_offline()
+        from workbench.studio.main import main
+
+        return st.App(main)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with self._loading:
+            app = self._app = self._app or await run_in_threadpool(self._load)
+        await app(scope, receive, send)
+
+
+def _letting_go(app: ASGIApp) -> ASGIApp:
+    """A caller who hangs up in the middle of a request leaves no traceback and no half file."""
+
+    async def call(scope: Scope, receive: Receive, send: Send) -> None:
+        kind = Headers(scope=scope).get("content-type", "") if scope["type"] == "http" else ""
+        is_uploading = kind.startswith("multipart/form-data")
+
+        async def receive_whole() -> Message:
+            nonlocal is_uploading
+            message = await receive()
+            if is_uploading and message["type"] == "http.disconnect":
+                raise MultiPartException("cut off")  # on which the parsers delete what they have
+            is_uploading = is_uploading and message.get("more_body", False)
+            return message
+
+        with contextlib.suppress(ClientDisconnect, MultiPartException):
+            await app(scope, receive_whole, send)
+
+    return call
+
+
+def build_app(
+    host: str, port: int, on_ready: Callable[[], None], is_framed: bool = False
+) -> ASGIApp:
     caption = _caption_app()
 
     @contextlib.asynccontextmanager
@@ -86,73 +128,11 @@ def build_app(host: str, port: int, on_ready: Callable[[], None]) -> Any:
     routes: list[BaseRoute] = [
         *(Route(path, lambda request: RedirectResponse("/caption/")) for path in ("/", "/caption")),
         Route("/favicon.ico", lambda request: FileResponse(STATIC / "icon.svg")),
+        Route("/manifest.json", lambda request: JSONResponse({})),  # Gradio's page asks for it here
         Mount("/caption", caption),
     ]
-    if not context.allow_files:
-        return Starlette(routes=routes, lifespan=lifespan)
-
-    import streamlit as st
-
-    private.configure_streamlit(_STREAMLIT | {"server.address": host, "server.port": port})
-    private.keep_streamlit_offline()
-    from workbench.studio.main import main
-
-    return st.App(main, routes=routes, lifespan=lifespan)
-
-
-def _listen(host: str, port: int | None) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    for candidate in [port] if port else range(_FIRST_PORT, _FIRST_PORT + 50):
-        try:
-            listener = socket.create_server((host, candidate), family=family)
-        except OSError as error:
-            reason = first_line(error).partition(" (while")[0]
-        else:
-            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            return listener
-    raise ParacapError(f"cannot listen on {host}, port {candidate}: {reason}")
-
-
-def _warm_up() -> None:
-    """Load the model, and read the photo that the page opens on. Nothing is written or sent."""
-    try:
-        pipeline = context.pipeline(context.model)
-        if encoder := pipeline.source.encoder:
-            PhotoSubject.of(load_photo(examples()[0].path), pipeline.device).features(encoder)
-    except ParacapError as error:
-        print(f"paracap: {error}", file=sys.stderr)
-
-
-def serve(
-    host: str,
-    port: int | None,
-    model: str,
-    device: str | None,
-    browser: bool,
-    allow_hosts: Sequence[str],
-    allow_files: bool,
-) -> None:
-    context.configure(host, model, device, allow_files)
-    listener = _listen(host, port)
-    port = listener.getsockname()[1]
-    shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    address = f"http://{shown}:{port}/caption/"
-
-    def on_ready() -> None:
-        print(f"paracap is at {address} (Ctrl-C stops it)", file=sys.stderr, flush=True)
-        if not context.allow_files:
-            print(
-                "Only the Caption page is served beyond loopback; see --allow-files.",
-                file=sys.stderr,
-            )
-        threading.Thread(target=_warm_up, daemon=True).start()
-        if browser:
-            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-
-    names = [*allow_hosts] if is_loopback(host) else [*allow_hosts, host, socket.gethostname()]
-    app = Guard(build_app(host, port, on_ready), names, any_address=not is_loopback(host))
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2))
-    with contextlib.suppress(KeyboardInterrupt):
-        server.run([listener])
-    sys.stderr.flush()
-    os._exit(0)  # a thread that is inside torch would abort an ordinary exit
+    if context.allow_files:
+        options = _STREAMLIT | {"server.address": host, "server.port": port}
+        options |= _FRAMED if is_framed else {}
+        routes.append(Mount("", _Studio(options)))  # last, since it takes every path
+    return _letting_go(Starlette(routes=routes, lifespan=lifespan))

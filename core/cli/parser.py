@@ -203,6 +203,7 @@ _MODEL_NOTE = "A setting that is left out takes the model's own default."
 
 
 def _serve(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "With PARACAP_PASSWORD set, every request needs that password, under any name."
     add = parser.add_argument
     add("--host", default="127.0.0.1", help="address to listen on (default: %(default)s)")
     add(
@@ -228,6 +229,13 @@ def _serve(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="NAME",
         help="a host name by which visitors reach the server",
+    )
+    add(
+        "--allow-frame",
+        action="append",
+        default=[],
+        metavar="SITE",
+        help="a site that may show the pages in a frame, such as https://huggingface.co",
     )
     add(
         "--allow-files",

@@ -2,20 +2,48 @@
 
 from __future__ import annotations
 
+import asyncio
 import base64
+import threading
 from collections.abc import Mapping
-from dataclasses import replace
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, field, replace
 from html import escape
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from PIL import Image
+from starlette.concurrency import run_in_threadpool
 
 from core.datasets.subjects import PhotoSubject
 from core.formats.photos import Photo, load_photo
+from core.models.features import Features
 from core.settings import Settings
 from core.support.errors import ParacapError, SettingError
+from workbench import private
 from workbench.context import context
+
+_WATCH_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class _Awaited(PhotoSubject):
+    """A photo whose caller may leave. Each slow stage begins by asking for it, and so can stop."""
+
+    abandoned: threading.Event = field(default_factory=threading.Event, compare=False)
+
+    def go_on(self, text: str = "") -> None:
+        if self.abandoned.is_set():
+            raise CancelledError
+
+    def image(self) -> Image.Image:
+        self.go_on()
+        return super().image()
+
+    def features(self, encoder: str) -> Features:
+        self.go_on()
+        return super().features(encoder)
 
 
 def read_upload(upload: Mapping[str, Any]) -> Photo:
@@ -35,18 +63,32 @@ def _refuse_unsafe(model: str, changes: Mapping[str, Any]) -> None:
             raise SettingError(f"{name} is for the server's operator, and cannot be set here")
 
 
-def caption(photo: Any, settings: dict[str, Any] | None = None) -> dict[str, Any]:
+def _record(upload: Any, settings: Any, abandoned: threading.Event) -> dict[str, Any]:
+    if upload is None or not isinstance(settings or {}, dict):
+        raise SettingError("give a photo, and the settings as a JSON object")
+    changes = dict(settings or {})
+    model = changes.pop("model", None) or context.model
+    _refuse_unsafe(model, changes)
+    pipeline = context.pipeline(model)
+    chosen, photo = pipeline.settings(**changes), read_upload(upload)
+    subject = _Awaited(photo.name, photo.digest, photo, pipeline.device, abandoned)
+    result = pipeline.run(subject, chosen, subject.go_on)
+    warnings = dict.fromkeys([*pipeline.unheeded(chosen, changes), *result.warnings])
+    return replace(result, warnings=tuple(warnings)).record()
+
+
+async def caption(photo: Any, settings: dict[str, Any] | None = None) -> dict[str, Any]:
     """Describe a photo. `settings` takes `model` and the settings of `paracap caption`."""
+    has_left, abandoned = private.watch_caller(), threading.Event()
+    work = asyncio.create_task(run_in_threadpool(_record, photo, settings, abandoned))
     try:
-        if photo is None or not isinstance(settings or {}, dict):
-            raise SettingError("give a photo, and the settings as a JSON object")
-        changes = dict(settings or {})
-        model = changes.pop("model", None) or context.model
-        _refuse_unsafe(model, changes)
-        pipeline = context.pipeline(model)
-        chosen = pipeline.settings(**changes)
-        result = pipeline.run(PhotoSubject.of(read_upload(photo), pipeline.device), chosen)
-        warnings = dict.fromkeys([*pipeline.unheeded(chosen, changes), *result.warnings])
-        return replace(result, warnings=tuple(warnings)).record()
+        while not work.done():
+            if await has_left():
+                raise ParacapError("the caller has left")
+            await asyncio.wait([work], timeout=_WATCH_SECONDS)
+        return work.result()
     except ParacapError as error:
         raise gr.Error(escape(str(error), quote=False), print_exception=False) from error
+    finally:  # the next caller has this place at once, and the thread stops at its next step
+        abandoned.set()
+        work.cancel()

@@ -1,0 +1,106 @@
+"""From the command to a running server. What the Caption page does not need loads later or never.
+
+The heavy modules are imported inside the functions, in the order that makes the wait shortest.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import socket
+import sys
+import threading
+import webbrowser
+from collections.abc import Sequence
+
+import uvicorn
+
+from core.support.errors import ParacapError, first_line
+from workbench import private
+from workbench.guard import Guard, framing_site, is_loopback
+
+_FIRST_PORT = 7860
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for candidate in [port] if port else range(_FIRST_PORT, _FIRST_PORT + 50):
+        try:
+            listener = socket.create_server((host, candidate), family=family)
+        except OSError as error:
+            reason = first_line(error).partition(" (while")[0]
+        else:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
+    raise ParacapError(f"cannot listen on {host}, port {candidate}: {reason}")
+
+
+def _warm_up() -> None:
+    """Load the model, and read the photo that the page opens on. Nothing is written or sent."""
+    from core.datasets.subjects import PhotoSubject
+    from core.formats.photos import load_photo
+    from workbench.context import context
+    from workbench.examples import examples
+
+    try:
+        pipeline = context.pipeline(context.model)
+        if encoder := pipeline.source.encoder:
+            PhotoSubject.of(load_photo(examples()[0].path), pipeline.device).features(encoder)
+    except ParacapError as error:
+        _say(f"paracap: {error}")
+
+
+def serve(
+    host: str,
+    port: int | None,
+    model: str,
+    device: str | None,
+    browser: bool,
+    allow_hosts: Sequence[str],
+    allow_files: bool,
+    allow_frames: Sequence[str] = (),
+    password: str | None = None,
+) -> None:
+    frames = [framing_site(site) for site in allow_frames]
+    listener = _listen(host, port)
+    port = listener.getsockname()[1]
+    shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    address = f"http://{shown}:{port}/caption/"
+
+    gc.disable()  # imports make a million objects that stay, and each collection would visit them
+    try:
+        from workbench.context import context
+
+        context.configure(host, model, device, allow_files)
+        private.import_gradio()
+        from workbench.server import build_app
+    finally:
+        gc.freeze()
+        gc.enable()
+
+    def on_ready() -> None:
+        lines = [f"paracap is at {address} (Ctrl-C stops it)"]
+        if password:
+            lines.append("It asks for the password in PARACAP_PASSWORD, under any user name.")
+        if not context.allow_files:
+            lines.append("Only the Caption page is served beyond loopback; see --allow-files.")
+        elif not (password or is_loopback(host)):
+            lines.append("Whoever reaches it can read and write files here; set PARACAP_PASSWORD.")
+        _say("\n".join(lines))
+        threading.Thread(target=_warm_up, daemon=True).start()
+        if browser:
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+    names = [*allow_hosts] if is_loopback(host) else [*allow_hosts, host, socket.gethostname()]
+    app = build_app(host, port, on_ready, is_framed=bool(frames))
+    guarded = Guard(app, names, not is_loopback(host), password, frames)
+    config = uvicorn.Config(guarded, log_level="warning", timeout_graceful_shutdown=2)
+    with contextlib.suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])
+    sys.stderr.flush()
+    os._exit(0)  # a thread that is inside torch would abort an ordinary exit
