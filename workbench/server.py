@@ -23,6 +23,7 @@ from workbench import private
 from workbench.caption.page import build_page
 from workbench.context import context
 from workbench.look import ACCENT, FONTS, PALETTE, STATIC, stylesheet
+from workbench.studio.review_routes import review_app
 
 _STREAMLIT = {
     "browser.gatherUsageStats": False,
@@ -134,5 +135,6 @@ def build_app(
     if context.allow_files:
         options = _STREAMLIT | {"server.address": host, "server.port": port}
         options |= _FRAMED if is_framed else {}
+        routes.append(Mount("/review", review_app()))
         routes.append(Mount("", _Studio(options)))  # last, since it takes every path
     return _letting_go(Starlette(routes=routes, lifespan=lifespan))

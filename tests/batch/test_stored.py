@@ -21,7 +21,8 @@ from core.batch.training_set import write_approved
 from core.batch.worker import Worker
 from core.formats.collections import read_source
 from core.selection import raters
-from core.settings import DEFAULT_MODEL
+from core.settings import DEFAULT_MODEL, resolve
+from core.sources.registry import source_defaults
 from core.support.detached import DetachedJob
 from core.support.removal import remove
 from tests.batch.support import GATED, give, new_batch, texts, until, write_numbered, written
@@ -282,7 +283,7 @@ def test_a_newer_or_damaged_store_is_refused_and_left_alone(batch):
 
 def test_a_batch_with_the_default_model(home, tmp_path):
     rows = [Start(example.path.name, example.path) for example in examples()[:2]]
-    plan = Plan(DEFAULT_MODEL, {"candidates": 3, "max_tokens": 40})
+    plan = Plan(DEFAULT_MODEL, resolve(source_defaults(DEFAULT_MODEL), {}).as_dict())
     batch = Batch.create(home / "batches" / "default", plan, lambda _: Intake(rows))
     foreman = Foreman(batch)
     try:

@@ -1,20 +1,16 @@
-import io
 import json
-import os
 import re
 import shlex
 import shutil
-import sys
-import zipfile
 
 import pytest
 from playwright.sync_api import expect
 
-from core import ParacapWarning, Pipeline
+from core import Pipeline
 from core.cli.parser import build_parser
 from core.papers.report import Report, Section
 from core.training.runs import Run
-from tests.support import ball_photo, paragraph_of, write_ball_photos
+from tests.support import paragraph_of, write_ball_photos
 from tests.workbench.support import as_file, choose, csv_rows, download, pick, type_in
 from workbench.examples import examples
 
@@ -111,66 +107,6 @@ def test_compare_opens_a_report(visit, tmp_path):
     type_in(page, "A report's folder", str(tmp_path))
     expect(page.get_by_text("A sweep")).to_be_visible()
     expect(page.locator(".scatterlayer .point")).to_have_count(1)
-
-
-def test_batch_captions_edits_and_exports(visit, tmp_path):
-    for name in ("=a.jpg", "b.png"):
-        ball_photo("red").save(tmp_path / name)
-    (tmp_path / "bad.jpg").write_text("words")
-    page = visit("/batch")
-    page.locator("input[type=file]").set_input_files(
-        [tmp_path / name for name in ("=a.jpg", "b.png", "bad.jpg")]
-    )
-    page.get_by_role("button", name="Caption 3 photos").click()
-    expect(page.get_by_text("2 of 3 photos captioned")).to_be_visible()
-    expect(page.locator(".pc-note", has_text="bad.jpg: not a photo")).to_be_visible()
-    expect(visit("/batch").get_by_text("Caption many photos")).to_be_visible()  # another visitor
-
-    editor = page.locator(".dvn-scroller").first
-    for _ in range(2):
-        editor.click(position={"x": 500, "y": 80})
-    page.locator(".gdg-input").fill("=My own words.")
-    rows = csv_rows(download(page, re.compile(r"(?<!Download )CSV")))  # this click ends the edit
-    expect(page.get_by_text("1 edited")).to_be_visible()
-    assert (rows[0]["image"], rows[0]["caption"]) == ("'=a.jpg", "'=My own words.")
-    written = Pipeline("updown").caption(tmp_path / "b.png").text
-    assert json.loads(download(page, "COCO"))[1] == {"image_id": "b", "caption": written}
-    assert json.loads(download(page, "JSON"))[2]["error"].startswith("bad.jpg")
-    assert zipfile.ZipFile(io.BytesIO(download(page, "ZIP"))).read("=a.txt") == b"=My own words.\n"
-
-
-def test_batch_is_steered_and_shows_warnings(visit, tmp_path):
-    ball_photo("red").save(tmp_path / "a.png")
-    page = visit(f"/batch?photos=Folder&folder={tmp_path}&max_chars=12&ban=white,+red")
-    page.get_by_text("Steering").click()
-    expect(page.get_by_text("Prompt has no effect with this model")).to_be_visible()
-    type_in(page, "Prefix", "ohwx,")
-    expect(page).to_have_url(re.compile("prefix="))
-    page.get_by_role("button", name="Caption 1 photo").click()
-    [record] = json.loads(download(page, "JSON"))
-    with pytest.warns(ParacapWarning):
-        wanted = Pipeline("updown").caption(
-            tmp_path / "a.png", max_chars=12, ban=["white", "red"], prefix="ohwx,"
-        )
-    assert record == {k: v for k, v in wanted.record().items() if k in record} | {"image": "a.png"}
-    expect(page.locator(".pc-warning")).to_contain_text("cut short")
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
-def test_batch_takes_a_name_that_is_not_utf_8(visit, tmp_path):
-    ball_photo("red").save(tmp_path / os.fsdecode(b"caf\xe9.png"))
-    page = visit(f"/batch?photos=Folder&folder={tmp_path}")
-    page.get_by_role("button", name="Caption 1 photo").click()
-    assert json.loads(download(page, "JSON"))[0]["image"] == "caf\ufffd.png"
-
-
-def test_batch_can_be_cancelled(visit, tmp_path):
-    write_ball_photos(tmp_path, 60)
-    page = visit(f"/batch?photos=Folder&folder={tmp_path}")
-    page.get_by_role("button", name="Caption 60 photos").click()
-    expect(page.get_by_text(re.compile("of 60, about .* left"))).to_be_visible()
-    page.get_by_role("button", name="Cancel").click()
-    expect(page.get_by_text(re.compile(r"^[1-5]?\d of 60 photos captioned"))).to_be_visible()
 
 
 def test_train_prepares_starts_stops_survives_a_restart_and_resumes(visit, server, tmp_path):

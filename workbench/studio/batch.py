@@ -1,206 +1,236 @@
-"""Batch: many photos in, editable paragraphs out."""
+"""Batch: start a stored batch, review its paragraphs, and delete it. The work is in `core.batch`."""
 
 from __future__ import annotations
 
-import time
-import uuid
+import os
+import re
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from urllib.parse import quote
 
-import pandas as pd
 import streamlit as st
+from streamlit.components.v2 import component
+from streamlit.components.v2.types import ComponentRenderer
 
-from core.batch.files import caption_files
-from core.formats.export import render, shared_ids, sidecar_zip
-from core.formats.photos import is_litter, load_photo, photos_in
-from core.settings import DEFAULT_MODEL, FAST_MODEL, Settings
+from core.batch.intake import captions_to_review, keep_uploads, photos_to_caption
+from core.batch.store import Batch, Intake, Plan, Start, batches_folder, valid
+from core.formats.photos import is_litter, load_photo
+from core.settings import DEFAULT_MODEL, FAST_MODEL
 from core.support.errors import ParacapError
-from core.support.progress import Progress
+from workbench import launcher
 from workbench.context import context
 from workbench.examples import examples
-from workbench.look import data_address
-from workbench.studio.jobs import Job, watch
+from workbench.look import STATIC, data_address
+from workbench.studio import stored
 from workbench.studio.photos import distinct
+from workbench.studio.review_routes import foreman
 from workbench.studio.widgets import (
+    choice,
+    column_fields,
+    contained,
     folder_field,
     heading,
-    linked,
+    keep,
+    kept,
     note,
     steering_controls,
     system_controls,
-    table,
-    warn,
+    uploads,
 )
 
-Files = list[tuple[str, Path | bytes]]
-
-_PICTURES = 500  # rows that get a thumbnail; more would make the table slow to send
-_EDIT_SECONDS = 1  # the click on an export also ends an edit, which must arrive first
-_DETAILS = ("sentences", "words")  # too large to keep for every photo
-_EXPORTS = {
-    "CSV": ("csv", "captions.csv", "text/csv"),
-    "JSON": ("json", "captions.json", "application/json"),
-    "COCO": ("coco", "coco-results.json", "application/json"),
-    "ZIP of .txt files": ("zip", "captions.zip", "application/zip"),
-}
+_WRITE, _OPEN = "Write new paragraphs", "Review existing captions"
 
 
 @dataclass
-class Batch:
-    total: int
-    records: list[dict[str, Any]] = field(default_factory=list)
-    pictures: dict[str, str] = field(default_factory=dict)
-    edits: dict[str, str] = field(default_factory=dict)  # every paragraph, as the table has it
-    key: str = field(default_factory=lambda: uuid.uuid4().hex)
+class _Form:
+    """One filling of New batch. A double click runs the page twice, and makes one batch."""
 
-    def fill(self, files: Files, model: str, settings: Settings, progress: Progress) -> bool:
-        sources = dict(files[:_PICTURES])
-        for record in caption_files(context.pipeline(model), files, settings, progress):
-            if "caption" in record and record["image"] in sources:
-                self.pictures[record["image"]] = data_address(
-                    load_photo(sources[record["image"]]).image, 120
-                )
-            self.records.append(
-                {name: value for name, value in record.items() if name not in _DETAILS}
-            )
-        return True
-
-    def export(self, form: str) -> bytes:
-        time.sleep(_EDIT_SECONDS)
-        records = [
-            r | {"caption": self.edits[r["image"]]} if r["image"] in self.edits else r
-            for r in self.records
-        ]
-        if form == "zip":
-            return sidecar_zip(records)
-        return "".join(render(records, form)).encode("utf-8-sig" if form == "csv" else "utf-8")
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    made: str = ""
 
 
-def _choose_files() -> Files:
-    source = st.selectbox("Photos", ["Upload", "Folder", "Examples"], **linked("photos"))
-    if source == "Examples":
-        return [(example.path.name, example.path) for example in examples()]
-    if source == "Upload":
-        uploads = [
-            u
-            for u in st.file_uploader("Your photos", accept_multiple_files=True)
-            if not is_litter(Path(u.name))
-        ]
-        return list(
-            zip(distinct([u.name for u in uploads]), (u.getvalue() for u in uploads), strict=True)
-        )
-    if (folder := folder_field("Folder on the server", "folder")) is None:
-        return []
-    if not (paths := photos_in(folder)):
-        raise ParacapError(f"{folder}: not a folder with photos")
-    names = distinct([path.relative_to(folder).as_posix() for path in paths])
-    return list(zip(names, paths, strict=True))
+@dataclass(frozen=True)
+class _Chosen:
+    label: str  # of the button
+    name: str  # to suggest
+    intake: Callable[[Path], Intake] | None
+    source: str = ""
 
 
 def page() -> None:
-    side, body = st.columns([1, 3.4], gap="large")
-    with side:
-        files = _choose_files()
-        start = st.empty()
+    if made := st.session_state.setdefault("batch-form", _Form()).made:
+        st.session_state.update({"view": "Review", "batch-form": _Form()})
+        keep(batch=made, batch_name=None)
+    views = {"Review": _review, "New batch": _new_batch, "Storage": _storage}
+    is_asked_for = {"photos", "folder"} & set(st.query_params) and "batch" not in st.query_params
+    first = "Review" if Batch.all() and not is_asked_for else "New batch"
+    first = st.session_state.setdefault("first-batch-view", first)
+    tabs = st.tabs(list(views), default=first, on_change="rerun", key="view", bind="query-params")
+    for tab, view in zip(tabs, views.values(), strict=True):
+        if tab.open:
+            with tab, contained():
+                view()
+
+
+@cache
+def _editor() -> ComponentRenderer:
+    html, css, js = (
+        (STATIC / f"review.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")
+    )
+    return component("paracap_review", html=html, css=css, js=js, isolate_styles=False)
+
+
+def _review() -> None:
+    if not (batches := {batch.folder.name: batch for batch in Batch.all()}):
+        note("No batch yet. Start one under New batch.")
+        return
+    left, right = st.columns([1, 3.4], vertical_alignment="center")
+    with left:
+        name = choice(
+            "Batch", "batch", sorted(batches), next(iter(batches)), label_visibility="collapsed"
+        )
+    keep(batch=name)  # others change which is the latest
+    plan = batches[name].plan
+    with right:
+        origin = plan.source or "uploaded or example photos"
+        note(f"From {origin}. Model {plan.model}, method {plan.settings['method']}.")
+    data = {
+        "address": f"/review/{quote(name)}/{plan.key}",
+        "key": plan.key,
+        "notes": batches[name].fact("notes"),
+        "is_folder": bool(plan.source),
+    }
+    _editor()(key=f"review-{plan.key}", data=data)
+
+
+def _storage() -> None:
+    stored.batches()
+    stored.unpacked_zips()
+
+
+def _photos(count: int) -> str:
+    return f"Caption {count:,} photo{'s' * (count > 1)}"
+
+
+@st.cache_data(ttl=30, show_spinner="Looking for photos")
+def _count(folder: bytes) -> int:
+    return len(photos_to_caption(Path(os.fsdecode(folder))).rows)
+
+
+def _examples(label: str) -> _Chosen:
+    rows = [Start(example.path.name, example.path) for example in examples()]
+    return _Chosen(label, "examples", lambda _: Intake(rows))
+
+
+def _uploaded(label: str) -> tuple[Callable[[Path], Intake], list[str]]:
+    files = [file for file in uploads(label, "batch", many=True) if not is_litter(Path(file.name))]
+    names = distinct([Path(file.name).name for file in files])
+    return partial(keep_uploads, list(zip(names, files, strict=True))), names
+
+
+def _to_write() -> _Chosen:
+    source = choice("Photos", "photos", ["Upload", "Folder", "Examples"])
+    if source == "Upload":
+        intake, names = _uploaded("Your photos, or a ZIP of them")
+        if names:
+            is_zip = any(name.lower().endswith(".zip") for name in names)
+            return _Chosen(
+                "Caption the photos" if is_zip else _photos(len(names)), "uploads", intake
+            )
+    elif source == "Examples":
+        return _examples(_photos(len(examples())))
+    elif folder := folder_field("Folder on the server", "folder"):
+        folder = folder.resolve()
+        label = _photos(_count(os.fsencode(folder)))
+        return _Chosen(label, folder.name, lambda _: photos_to_caption(folder), str(folder))
+    return _examples("Try the example photos")
+
+
+def _to_open() -> _Chosen:
+    label = "Open for review"
+    if choice("Photos", "photos", ["Folder", "Upload"]) == "Upload":
+        put, names = _uploaded("Photos with their .txt files or a caption file, or a ZIP of them")
+        columns = column_fields()
+
+        def intake(folder: Path) -> Intake:
+            put(folder)
+            try:
+                return captions_to_review(folder, columns=columns)
+            except ParacapError as error:
+                raise ParacapError(str(error).replace(str(folder), "uploads")) from error
+
+        return _Chosen(label, "uploads", intake if names else None)
+    path = folder_field("Folder or caption file on the server", "folder")
+    photos = folder_field("Folder of the photos, if they are elsewhere", "photo_folder")
+    columns = column_fields()
+    if path is None:
+        return _Chosen(label, "review", None)
+    folders = [photos] if photos else []
+    place = path.resolve()
+    return _Chosen(
+        label, place.stem, lambda _: captions_to_review(path, folders, columns), str(place)
+    )
+
+
+def _free_name(wanted: str) -> str:
+    stem = re.sub(r"\W+", "-", valid(wanted)).strip("-")[:60] or "batch"
+    names = (stem + f"-{number}" * (number > 1) for number in range(1, 10**6))
+    return next(name for name in names if not (batches_folder() / name).exists())
+
+
+def _new_batch() -> None:
+    source, system, about = st.columns([1.2, 1, 1.4], gap="large")
+    chosen = _Chosen("Start", "batch", None)
+    with source:
+        is_new = choice("What to do", "work", [_WRITE, _OPEN]) == _WRITE
+        with contained():
+            chosen = _to_write() if is_new else _to_open()
+        free = _free_name(chosen.name)
+        name = kept(st.text_input, "Name of the batch", "batch_name", "", placeholder=free)
+        check = kept(
+            st.checkbox,
+            "Check each sentence against its photo",
+            "check",
+            True,
+            help="As `paracap check`. It marks doubtful sentences, and lets you take those first.",
+        )
+        start = st.container()
+    with about:
+        heading("Caption many photos, and review them")
+        note(
+            "A batch runs outside this page. Each paragraph and each edit is saved as it is made, "
+            f"and all of this server's visitors see them. The model {FAST_MODEL} is faster than "
+            f"{DEFAULT_MODEL}, and less exact."
+        )
+        st.html(f'<div class="pc-strip">{_strip()}</div>')
+    with system:
+        if not is_new:
+            note("These are used only when you ask to write a paragraph again.")
         model, settings = system_controls(model=context.model)
         settings = steering_controls(model, settings)
-        examples_instead = not files
-        files = files or [(example.path.name, example.path) for example in examples()]
-        label = (
-            "Try the example photos"
-            if examples_instead
-            else f"Caption {len(files)} photo{'s' * (len(files) > 1)}"
-        )
-        if start.button(
-            label, type="secondary" if examples_instead else "primary", width="stretch"
-        ):
-            if "batch" in st.session_state:
-                st.session_state["batch"][1].cancel()
-            new = Batch(len(files))
-            st.session_state["batch"] = (
-                new,
-                Job(lambda progress: new.fill(files, model, settings, progress)),
-            )
-    with body:
-        if "batch" not in st.session_state:
-            heading("Caption many photos")
-            note(
-                "Upload photos or name a folder, then start. You can edit each paragraph before "
-                f"you export. The model {FAST_MODEL} is faster than {DEFAULT_MODEL}, and less exact."
-            )
-            strip = "".join(
-                f'<img src="{data_address(load_photo(e.path).image, 240)}" alt="">'
-                for e in examples()
-            )
-            st.html(f'<div class="pc-strip">{strip}</div>')
-            return
-        batch, job = st.session_state["batch"]
-        if not watch(job, "batch"):
-            _results(batch)
+    with start, contained():
+        # Never disabled: a path that was typed just before the click arrives with it.
+        if st.button(chosen.label, "start-batch", type="primary", width="stretch"):
+            if chosen.intake is None:
+                raise ParacapError("first choose the photos")
+            folder = launcher.new_folder(batches_folder(), name.strip() or free)
+            plan = Plan(model, settings.as_dict(), check, valid(chosen.source))
+            _start(folder, plan, chosen.intake)
 
 
-def _results(batch: Batch) -> None:
-    records = list(batch.records)
-    done, failed = [r for r in records if "caption" in r], [r for r in records if "error" in r]
-    heading(f"{len(done)} of {batch.total} photos captioned")
-    if len(records) < batch.total:
-        note("Cancelled. Start again with the same photos and settings to go on from here.")
-    if done:
-        common = [w for w in done[0]["warnings"] if all(w in r["warnings"] for r in done)]
-        own = ["; ".join(w for w in r["warnings"] if w not in common) for r in done]
-        warn(common)
-        note("Double-click a paragraph to edit it.")
-        frame = pd.DataFrame(
-            [
-                {
-                    "photo": batch.pictures.get(r["image"]),
-                    "image": r["image"],
-                    "caption": r["caption"],
-                }
-                for r in done
-            ]
-        )
-        if any(own):
-            frame["warnings"] = own
-        columns = {
-            "photo": st.column_config.ImageColumn("", width=90),
-            "image": st.column_config.TextColumn("File", width=150),
-            "caption": st.column_config.TextColumn("Paragraph", width=520 if any(own) else 760),
-            "warnings": st.column_config.TextColumn("Warnings", width=240),
-        }
-        edited = st.data_editor(
-            frame,
-            column_config=columns,
-            disabled=["photo", "image", "warnings"],
-            hide_index=True,
-            row_height=96,
-            height=min(96 * len(done) + 38, 520),
-            key=batch.key,
-        )
-        batch.edits = dict(zip(edited["image"], edited["caption"].fillna(""), strict=True))
-        changed = sum(batch.edits[record["image"]] != record["caption"] for record in done)
-        note(f"{changed} edited. The exports hold your edits.")
-        _exports(batch)
-    if failed:
-        heading(f"{len(failed)} got no paragraph")
-        note("; ".join(record["error"] for record in failed[:5]))
-        table(failed, "failures")
+@cache
+def _strip() -> str:
+    pictures = (data_address(load_photo(example.path).image, 240) for example in examples())
+    return "".join(f'<img src="{picture}" alt="">' for picture in pictures)
 
 
-def _exports(batch: Batch) -> None:
-    shared = shared_ids(batch.edits)
-    with st.container(horizontal=True):
-        for label, (form, name, mime) in _EXPORTS.items():
-            st.download_button(
-                label,
-                partial(batch.export, form),
-                name,
-                mime,
-                on_click="ignore",
-                icon=":material/download:",
-                disabled=label == "COCO" and bool(shared),
-            )
-    if shared:
-        note(f"COCO is off: several photos would have the image_id {shared[0]}.")
+def _start(folder: Path, plan: Plan, intake: Callable[[Path], Intake]) -> None:
+    form = st.session_state["batch-form"]
+    with st.spinner("Reading"), form.lock:
+        if not form.made:
+            foreman(Batch.create(folder, plan, intake)).wake()
+            form.made = folder.name
+    st.rerun()
