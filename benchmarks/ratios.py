@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import random
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import fmean, median
@@ -11,6 +10,7 @@ from statistics import fmean, median
 import numpy as np
 import torch
 
+from benchmarks.timing import Timing, agree, in_turns
 from core.decoding.choosers import Greedy, Sampler
 from core.decoding.search import Filters, search
 from core.evaluation.cider import CiderD
@@ -34,39 +34,23 @@ from core.training.loop import make_optimiser
 from core.training.settings import LoopSettings
 from workbench.examples import examples
 
-Timing = tuple[float, float, str]  # our seconds, the yardstick's, and what it is
-
-BATCH, TOKENS, VOCABULARY, MULTIPLY_ADDS = 32, 70, 4963, 9.1e6
-
-
-def _in_turns(
-    ours: Callable[[], object], theirs: Callable[[], object], rounds: int, device: torch.device
-) -> tuple[float, float]:
-    def seconds(work: Callable[[], object]) -> float:
-        began = time.perf_counter()
-        work()
-        if device.type != "cpu":
-            torch.accelerator.synchronize()
-        return time.perf_counter() - began
-
-    times = [(seconds(ours), seconds(theirs)) for _ in range(rounds)]
-    return median(own for own, _ in times), median(other for _, other in times)
+BATCH, TOKENS, VOCABULARY = 32, 70, 4963
+# Multiply-adds for a token, in training and in greedy search.
+TRAINING_ADDS, SEARCH_ADDS = 9.1e6, 8.8e6
 
 
-def _agree(agreed: bool, what: str) -> None:
-    if not agreed:
-        raise SystemExit(f"the results disagree: {what}")
+def _against_product(work: Callable[[], object], flops: float, device: torch.device) -> Timing:
+    """The yardstick's seconds are what the work would take at the matrix product's rate.
 
-
-def _against_product(work: Callable[[], object], passes: int, device: torch.device) -> Timing:
-    """The yardstick's seconds are what the work would take at the matrix product's rate."""
+    `flops` are a token's.
+    """
     a, b, out = torch.randn(3, 2048, 2048, device=device)
     work(), torch.mm(a, b, out=out)
-    ours, product = _in_turns(work, lambda: torch.mm(a, b, out=out), 15, device)
+    ours, product = in_turns(work, lambda: torch.mm(a, b, out=out), 15, device)
     rate = 2 * 2048**3 / product
     return (
         ours,
-        passes * MULTIPLY_ADDS * BATCH * TOKENS / rate,
+        flops * BATCH * TOKENS / rate,
         f"matrix product, {rate / 1e9:.0f} GFLOP/s",
     )
 
@@ -89,7 +73,7 @@ def xe_step(device: torch.device) -> Timing:
             model.step(state, token[None].to(device))[0]
             for token in (torch.tensor(0), *targets[0, :-1])
         ]
-        _agree(
+        agree(
             torch.allclose(
                 model.score(features[:1], targets[:1].tolist()), torch.cat(stepped), atol=1e-3
             ),
@@ -103,7 +87,7 @@ def xe_step(device: torch.device) -> Timing:
         torch.nn.utils.clip_grad_norm_(model.parameters(), 5)
         optimiser.step()
 
-    return _against_product(step, 6, device)
+    return _against_product(step, 6 * TRAINING_ADDS, device)
 
 
 def greedy_batch(device: torch.device) -> Timing:
@@ -112,11 +96,13 @@ def greedy_batch(device: torch.device) -> Timing:
     filters = Filters(alpha=2, min_tokens=TOKENS, max_tokens=TOKENS)
     plain = [search(model, [item], Greedy(), filters)[0].tokens for item in features[:3]]
     written = [h.tokens for h in search(model.freeze(), features, Greedy(), filters)]
-    _agree(
+    agree(
         written[:3] == plain and {len(tokens) for tokens in written} == {TOKENS},
         "the batch, and its first items alone with float32 weights",
     )
-    return _against_product(lambda: search(model, features, Greedy(), filters), 2, device)
+    return _against_product(
+        lambda: search(model, features, Greedy(), filters), 2 * SEARCH_ADDS, device
+    )
 
 
 def _samples(count: int, tokens: int, photo: int = 0) -> list[str]:
@@ -170,8 +156,8 @@ def selection(device: torch.device) -> Timing:
     def theirs() -> list[str]:
         return _gensim_selection(candidates, keyed.wmdistance, settings)
 
-    _agree(ours() == theirs(), "the chosen sentences")
-    return *_in_turns(ours, theirs, 9, cpu), f"gensim's wmdistance, {len(candidates)} sentences"
+    agree(ours() == theirs(), "the chosen sentences")
+    return *in_turns(ours, theirs, 9, cpu), f"gensim's wmdistance, {len(candidates)} sentences"
 
 
 def reward(device: torch.device) -> Timing:
@@ -193,8 +179,8 @@ def reward(device: torch.device) -> Timing:
     def theirs() -> list[list[float]]:
         return [Cider().compute_score(truth, own)[1] for own in joined]
 
-    _agree(bool(np.allclose(ours(), theirs(), atol=1e-9)), "the rewards")
-    return *_in_turns(ours, theirs, 15, torch.device("cpu")), "pycocoevalcap's Cider"
+    agree(bool(np.allclose(ours(), theirs(), atol=1e-9)), "the rewards")
+    return *in_turns(ours, theirs, 15, torch.device("cpu")), "pycocoevalcap's Cider"
 
 
 def vlm_samples(device: torch.device) -> Timing:
@@ -219,7 +205,7 @@ def vlm_samples(device: torch.device) -> Timing:
 
     [own] = search(model, [encoder.encode(image)], Greedy(), Filters(min_tokens=12, max_tokens=12))
     banned = model.banned.isneginf().nonzero()[:, 0].tolist()
-    _agree(
+    agree(
         list(own.tokens) == generate(12, do_sample=False, suppress_tokens=banned)[0].tolist(),
         "the greedy tokens",
     )
@@ -228,19 +214,10 @@ def vlm_samples(device: torch.device) -> Timing:
         sampler = Sampler([(0, sample) for sample in range(10)], 100)
         return search(model, [encoder.encode(image)], sampler, Filters(2, 0.7, 100, 100), copies=10)
 
-    times = _in_turns(
+    times = in_turns(
         ours,
         lambda: generate(100, do_sample=True, temperature=0.7, top_k=0, num_return_sequences=10),
         1,
         device,
     )
     return *times, "transformers' generate"
-
-
-ALL: dict[str, tuple[Callable[[torch.device], Timing], float]] = {
-    "xe_step": (xe_step, 0.45),
-    "greedy_batch": (greedy_batch, 0.55),
-    "selection": (selection, 5),
-    "reward": (reward, 5),
-    "vlm_samples": (vlm_samples, 1.5),
-}

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from core.kernels.linear import best_columns
+
 
 class Chooser(Protocol):
     def __call__(
@@ -26,7 +28,7 @@ class Greedy:
     def __call__(
         self, log_probs: Tensor, totals: Tensor, owners: Tensor, step: int
     ) -> tuple[None, Tensor]:
-        return None, log_probs.max(dim=1).indices
+        return None, best_columns(log_probs)
 
 
 class Sampler:
@@ -58,7 +60,7 @@ class Sampler:
         tokens = torch.searchsorted(running, points)[:, 0]
         if self._greedy is not None:
             self._greedy = self._greedy.to(running.device)
-            tokens = torch.where(self._greedy[owners], log_probs.max(dim=1).indices, tokens)
+            tokens = torch.where(self._greedy[owners], best_columns(log_probs), tokens)
         return None, tokens
 
 

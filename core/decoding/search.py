@@ -12,6 +12,7 @@ from torch import Tensor
 from core.decoding.ban import Ban
 from core.decoding.choosers import Chooser
 from core.decoding.penalty import penalise
+from core.kernels.linear import best_columns
 from core.models.base import Captioner
 from core.models.features import Features
 from core.support.errors import SettingError
@@ -61,8 +62,9 @@ class Hypothesis:
 def trace_step(
     raw: Tensor, scores: Tensor, tokens: Tensor, attention: Tensor | None
 ) -> dict[str, Tensor]:
-    top, favourite = raw.max(dim=1)
-    unseated = (favourite != scores.max(dim=1).indices) & (favourite != tokens)
+    favourite = best_columns(raw)
+    top = raw.gather(1, favourite[:, None])[:, 0]
+    unseated = (favourite != best_columns(scores)) & (favourite != tokens)
     trace = {
         "displaced": torch.where(unseated, favourite, -1),
         "margins": (top - raw.gather(1, tokens[:, None])[:, 0]) * unseated,

@@ -143,3 +143,10 @@ def batch_invariant(weight: Tensor, bias: Tensor | None = None) -> Product:
         return product(torch.cat([x, *[x[:1]] * (-rows % 3)]))[:rows] if rows % 3 else product(x)
 
     return in_threes
+
+
+def best_columns(scores: Tensor) -> Tensor:
+    """(B, V) to the first place (B,) of each row's maximum. On a CPU, only NumPy's is vectorised."""
+    if scores.is_cpu and scores.dtype == torch.float32:
+        return torch.from_numpy(scores.detach().numpy().argmax(1))
+    return scores.max(dim=1).indices

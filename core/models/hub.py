@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -86,21 +87,28 @@ def _compare_revisions(name: str) -> None:
             )
 
 
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Names the model in whatever goes wrong as its files are read."""
+    try:
+        with _loading:
+            yield
+    except ImportError as error:  # transformers names the package in a long first sentence
+        needs = " ".join(str(error).split()).partition(". ")[0]
+        raise ModelError(f"{name}: needs a package that is not installed ({needs})") from error
+    except Exception as error:
+        raise ModelError(f"{name}: cannot be loaded ({first_line(error)})") from error
+
+
 def _load(class_name: str, name: str, **options: Any) -> Any:
     folder = locate(name)
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    try:
-        with _loading:
-            loader = getattr(transformers, class_name)
-            return loader.from_pretrained(folder, trust_remote_code=False, **options)
-    except ImportError as error:  # transformers names the package in a long first sentence
-        needs = " ".join(str(error).split()).partition(". ")[0]
-        raise ModelError(f"{name}: needs a package that is not installed ({needs})") from error
-    except Exception as error:
-        raise ModelError(f"{name}: cannot be loaded ({first_line(error)})") from error
+    with loading(name):
+        loader = getattr(transformers, class_name)
+        return loader.from_pretrained(folder, trust_remote_code=False, **options)
 
 
 def load_model(

@@ -3,7 +3,9 @@ import json
 
 import torch
 
+from core.models import hub
 from core.models.encoders import load_siglip
+from core.models.word_encoder import WordEncoder
 from tests.support import CPU, ball_photo
 
 
@@ -34,3 +36,19 @@ def test_siglip_1_encodes_photos_and_texts(tmp_path):
     assert encoder.encode(ball_photo("red")).regions.shape == (9, 16)
     vectors = encoder.encode_texts(["A red ball.", "a red ball", "the floor"])
     assert torch.equal(vectors[0], vectors[1]) and not torch.equal(vectors[0], vectors[2])
+
+
+def test_minilm_gives_the_vectors_that_it_gives_through_transformers():
+    words = [
+        "dog",
+        "Café",
+        "t-shirt",
+        "7:45",
+        "北京",
+        "[SEP]",
+        "antidisestablishmentarian" * 3,
+        "🙂",
+    ]
+    own, theirs = (WordEncoder(name, CPU) for name in (hub.MINILM, str(hub.locate(hub.MINILM))))
+    assert type(own._model) is not type(theirs._model)
+    torch.testing.assert_close(own.encode(words), theirs.encode(words), atol=2e-6, rtol=0)
