@@ -96,3 +96,19 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_max = -1, -4  # see mallopt(3)
         ctypes.CDLL(None).mallopt(trim_threshold, -1)
         ctypes.CDLL(None).mallopt(mmap_max, 0)
+
+
+def use_huge_pages() -> None:
+    """Ask Linux 6.1 or later to move this process's large blocks of memory into 2 MB pages.
+
+    A step of decoding reads every weight once, and with small pages waits for their addresses.
+    """
+    if platform.system() != "Linux":
+        return
+    import psutil
+
+    madvise, collapse = ctypes.CDLL(None).madvise, 25  # see madvise(2); a refusal changes nothing
+    for area in psutil.Process().memory_maps(grouped=False):
+        if area.path in ("[anon]", "[heap]") and area.rss >= 2**24:
+            start, end = (int(bound, 16) for bound in area.addr.split("-"))
+            madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), collapse)

@@ -128,8 +128,8 @@ class Graph:
             x = self.op("MatMul", self.op("Reshape", x, blocks), turn)
             x = self.op("Reshape", x, torch.tensor([0, 0, -1]))
             weight = (weight.reshape(-1, block) @ turn).view(weight.shape)
+        # A row of zeros divides to NaN, which rounds to some integer, and is then multiplied by 0.
         largest = self.op("ReduceMax", self.op("Abs", x), torch.tensor([-1]))
-        largest = self.op("Add", largest, torch.tensor(1e-12))
         rounded = self.op(
             "QuantizeLinear", self.op("Div", x, largest), torch.tensor(1 / 127), self._zero
         )

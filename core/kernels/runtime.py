@@ -17,12 +17,14 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
+from core.kernels.devices import use_huge_pages
 from core.kernels.graph import FILE, WEIGHTS, Graph
 from core.support.errors import ModelError, ParacapError, first_line
 from core.support.storage import digest_of, read_document, stamp, write_document
 
 PLAIN_VARIABLE = "PARACAP_PLAIN"
 _KEPT = 3 * 2**30  # bytes of graphs, of which the default needs under one GiB
+_LARGE = 2**25  # bytes of weights that no cache of a processor holds
 _NOTES = "notes.json"
 
 # Fills the graph, and may write more files into the folder. Returns notes for `Session.notes`.
@@ -60,6 +62,8 @@ class Session:
         options.enable_mem_pattern = False
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = runtime.InferenceSession(folder / FILE, options, ["CPUExecutionProvider"])
+        if self.notes["sizes"][WEIGHTS] > _LARGE:
+            use_huge_pages()
 
     def binding(self, kept: Mapping[tuple[str, str], Tensor]) -> Any:
         """For `run`: float32 tensors that are an input and an output each, and change in place."""
