@@ -17,11 +17,12 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from core.datasets.subjects import PhotoSubject, Subject
+from core.datasets.subjects import PhotoSubject, Subject, encode_together
 from core.decoding.paragraph import Paragraph, Word, letters_of
 from core.formats.photos import PhotoSource, load_photo
 from core.formats.thumbnails import thumbnail
 from core.kernels.devices import pick_device
+from core.kernels.memory import Halving, fitting
 from core.selection import webpage
 from core.selection.engine import load_engine
 from core.selection.pool import check_size, sentences_of
@@ -37,6 +38,8 @@ from core.sources.request import Request
 from core.sources.writer import load_writer
 from core.support.errors import ModelError, ParacapError, ParacapWarning, SettingError
 from core.support.progress import Progress, batches, silent
+
+_SMALLER = "lower --candidates, --beams or --max-tokens"
 
 
 @dataclass(frozen=True)
@@ -192,8 +195,9 @@ class Pipeline:
         self, subject: Subject, settings: Settings, on_text: Callable[[str], None] | None = None
     ) -> Caption:
         """`on_text` hears one paragraph as it grows, and may raise to cancel."""
-        [candidates] = self._writer.write([subject], [Request.of(settings)], on_text).values()
-        caption = self.finish([candidate.text for candidate in candidates], settings, subject)
+        with fitting(subject.name, self.device, _SMALLER):
+            [candidates] = self._writer.write([subject], [Request.of(settings)], on_text).values()
+            caption = self.finish([candidate.text for candidate in candidates], settings, subject)
         return replace(
             caption,
             image=subject.name,
@@ -234,24 +238,61 @@ class Pipeline:
         """Whether `run` would find its candidates in the cache."""
         return self._writer.has(subject, Request.of(settings))
 
+    @property
+    def portable_identity(self) -> str:
+        """Equal on machines that have the same model, wherever its files or its server are."""
+        return self.source.identity if self.model else self.name
+
+    def batch_size(self, settings: Settings) -> int:
+        return self.source.batch_size(Request.of(settings))
+
+    def ahead(self, settings: Settings, rate: bool = True) -> Halving[Subject]:
+        """For one run: does for a batch what its photos can share, so that `run` finds it cached.
+
+        Without `rate`, that ends with the candidates.
+        """
+        request = Request.of(settings)
+
+        def work(subjects: Sequence[Subject]) -> None:
+            if self.source.encoder:
+                new = [subject for subject in subjects if not self._writer.has(subject, request)]
+                encode_together(new, self.source.encoder)
+            written = self._writer.write(subjects, [request])
+            if rate:
+                texts = [[own.text for own in written[s.digest, request]] for s in subjects]
+                self.engine.rate_ahead(list(zip(texts, subjects, strict=True)), settings)
+
+        return Halving(work, self.device)
+
+    def written(self, subject: Subject, settings: Settings) -> list[str]:
+        """Its candidates' text."""
+        with fitting(subject.name, self.device, _SMALLER):
+            [paragraphs] = self._writer.write([subject], [Request.of(settings)]).values()
+        return [paragraph.text for paragraph in paragraphs]
+
     def batched(
-        self, subjects: Sequence[Subject], settings: Settings, progress: Progress = silent
+        self,
+        subjects: Sequence[Subject],
+        settings: Settings,
+        progress: Progress = silent,
+        rate: bool = False,
     ) -> Iterator[tuple[Subject, list[str]]]:
         """Each subject with its candidates' text. Several photos share a search, which is faster.
 
         A failure stops no other photo: it is raised after the last, with their number.
         """
-        request, failures = Request.of(settings), []
-        for batch in batches(subjects, self.source.batch_size(request), "Captioning", progress):
-            try:
-                written = self._writer.write(batch, [request])
-            except (SettingError, ModelError):
-                raise
-            except ParacapError as error:
-                failures += [error] * len(batch)
-                continue
+        ahead, failures = self.ahead(settings, rate), []
+        for batch in batches(subjects, self.batch_size(settings), "Captioning", progress):
+            ahead(batch)
             for subject in batch:
-                yield subject, [paragraph.text for paragraph in written[subject.digest, request]]
+                try:
+                    texts = self.written(subject, settings)
+                except (SettingError, ModelError):
+                    raise
+                except ParacapError as error:
+                    failures.append(error)
+                else:
+                    yield subject, texts
         if failures:
             count = f" ({len(failures)} of {len(subjects)} photos have no caption)"
             raise ParacapError(f"{failures[0]}{count * (len(subjects) > 1)}") from failures[0]
@@ -259,9 +300,8 @@ class Pipeline:
     def run_many(
         self, subjects: Sequence[Subject], settings: Settings, progress: Progress = silent
     ) -> Iterator[Caption]:
-        return (
-            self.run(subject, settings) for subject, _ in self.batched(subjects, settings, progress)
-        )
+        written = self.batched(subjects, settings, progress, rate=True)
+        return (self.run(subject, settings) for subject, _ in written)
 
 
 def select(

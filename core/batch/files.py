@@ -13,44 +13,75 @@ from core.formats.photos import load_photo, photos_in
 from core.pipeline import Pipeline
 from core.settings import Settings
 from core.support.errors import ModelError, ParacapError, SettingError
-from core.support.progress import Progress, silent, tracked
+from core.support.flow import Done, Job
+from core.support.progress import Progress, silent
 from core.support.storage import write_text
+from core.support.team import ALONE, Team
+
+Record = dict[str, Any]
+NamedFile = tuple[str, Path | bytes]
+
+
+def failure(name: str, error: ParacapError) -> str:
+    """One photo's message. An error that would fail every photo alike is raised again."""
+    if isinstance(error, SettingError | ModelError):
+        raise error
+    return f"{name}: {str(error).removeprefix(f'{name}: ')}"
 
 
 def caption_files(
     pipeline: Pipeline,
-    files: Sequence[tuple[str, Path | bytes]],
+    files: Sequence[NamedFile],
     settings: Settings,
     progress: Progress = silent,
-) -> Iterator[dict[str, Any]]:
-    """A record for each named file, in order.
+    team: Team = ALONE,
+    concurrency: int = 1,
+) -> Iterator[Record]:
+    """A record for each named file, in order; in a team, only the leader gets them.
 
     Records are kept on disk until every photo that can be read has one.
     """
     pipeline.check(settings)
-    unfinished, is_whole = Unfinished(pipeline, settings, [name for name, _ in files]), True
-    for name, source in tracked(files, "Captioning", progress):
+    names = [name for name, _ in files]
+    unfinished = Unfinished(pipeline, settings, names)
+    is_kept = unfinished.lookout(team)
+
+    # A result has the photo's `digest` if it could be read, and its `record` unless that is kept.
+    def load(file: NamedFile) -> PhotoSubject | Done:
+        name, source = file
         try:
             if isinstance(source, Path) and source.is_dir():
                 raise ParacapError(f"{name}: the folder holds no photos")
             photo = load_photo(source, name)
         except ParacapError as error:
-            yield {"image": name, "error": str(error)}
-            continue
-        if (record := unfinished.get(photo.digest)) is None:
-            try:
-                record = pipeline.run(PhotoSubject.of(photo, pipeline.device), settings).record()
-            except (SettingError, ModelError):  # every photo would fail alike
-                raise
-            except ParacapError as error:
-                is_whole = False
-                cause = str(error).removeprefix(f"{name}: ")
-                yield {"image": name, "error": f"{name}: {cause}"}
-                continue
-            if len(files) > 1:
-                unfinished.keep(photo.digest, record)
-        yield record | {"image": name}
-    if is_whole:
+            return Done({"record": {"error": str(error)}})
+        if is_kept(photo.digest):
+            return Done({"digest": photo.digest})
+        return PhotoSubject.of(photo, pipeline.device)
+
+    def finish(subject: PhotoSubject) -> Record:
+        try:
+            record = pipeline.run(subject, settings).record()
+        except ParacapError as error:
+            record = {"error": failure(subject.name, error)}
+        return {"digest": subject.digest, "record": record}
+
+    def keep(result: Record) -> None:
+        if len(files) > 1 and "caption" in result.get("record", ()):
+            unfinished.keep(result["digest"], result["record"])
+
+    identity = names, pipeline.portable_identity, settings.as_dict()
+    size, ahead = pipeline.batch_size(settings), pipeline.ahead(settings)
+    job = Job("Captioning", files, identity, size, load, ahead, finish, keep, concurrency)
+    is_whole = True
+    for place, result in enumerate(job.results(progress, team)):
+        name, source = files[place]
+        record = result.get("record") or unfinished.get(result["digest"])
+        if record is None:  # another run with these photos has just ended, and cleared it away
+            [record] = caption_files(pipeline, [(name, source)], settings)
+        is_whole = is_whole and not ("digest" in result and "error" in record)
+        yield {"image": name} | record | {"image": name}
+    if is_whole and team.leads:
         unfinished.forget()
 
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from core.pipeline import Pipeline
 from core.selection.results import ScoredSentence
 from core.settings import Settings
-from core.support.journal import Journal
+from core.support.journal import Journal, journal_name
 from core.support.storage import home
+from core.support.team import Team
 
 Record = dict[str, Any]
 
@@ -29,6 +31,19 @@ class Unfinished:
         journal = Journal(self._folder, (*self._identity, digest))
         self._paths.add(journal.path)
         return journal
+
+    def lookout(self, team: Team) -> Callable[[str], bool]:
+        """Whether the leader has a digest's record. Others cannot see its disk, and get a list."""
+        if team.size == 1:
+            return lambda digest: digest in self._journal(digest) or digest in self._former
+
+        def listing() -> tuple[Any, list[str], list[str]]:
+            names = [path.name for path in self._folder.glob("*.jsonl")]
+            return json.loads(json.dumps(self._identity, default=repr)), names, list(self._former)
+
+        identity, names, former = team.agreed(listing)
+        known = {*names, *former}
+        return lambda digest: digest in known or journal_name([*identity, digest]) in known
 
     def get(self, digest: str) -> Record | None:
         journal = self._journal(digest)

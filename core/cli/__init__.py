@@ -10,14 +10,18 @@ import os
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from importlib import import_module
 
 from core.cli.parser import build_parser, plugins_named
 from core.support import plugins
 from core.support.errors import ParacapError, ParacapWarning, SettingError, first_line
+from core.support.team import Dismissed, Processes, joined
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+DIVIDED = ("caption", "check", "prepare")  # among the processes of torchrun
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -65,20 +69,50 @@ def _parse(words: list[str]) -> Namespace:
 
 
 def _run(words: list[str]) -> int:
-    command = "paracap"
-    try:
+    def start() -> int:
         args = _parse(words)
-        command = args.command
-        return int(import_module(f"core.cli.{command}").run(args))
+        run = partial(_command, args)
+        if args.command not in DIVIDED:
+            return _status(args.command, run)
+        with joined() as args.team:
+            if isinstance(args.team, Processes):
+                return args.team.end(_share(args.command, run, args.team))
+            return _status(args.command, run)
+
+    return _status("paracap", start)
+
+
+def _command(args: Namespace) -> int:
+    return int(import_module(f"core.cli.{args.command}").run(args))
+
+
+def _share(command: str, run: Callable[[], int], team: Processes) -> int:
+    """Only the leader speaks; the others send it their warnings and errors."""
+    if team.leads:
+        return _status(command, run)
+    warnings.showwarning = lambda message, *place: team.warn(str(message))  # type: ignore[assignment, misc]
+    with suppress(Dismissed):
+        return _status(command, run, team.fail)
+    return 0
+
+
+def _status(
+    command: str,
+    run: Callable[[], int],
+    fail: Callable[[str, bool], None] = lambda message, is_wrong_call: _say(message),
+) -> int:
+    try:
+        return run()
     except ParacapError as error:
-        _say(str(error))
+        fail(str(error), isinstance(error, SettingError))
         return WRONG_CALL if isinstance(error, SettingError) else FAILED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
     except OSError as error:
-        _say(f"{error.filename or command}: {first_line(error)}")
+        fail(f"{error.filename or command}: {first_line(error)}", False)
         return FAILED
     except KeyboardInterrupt:
-        _say("interrupted; the same command goes on from here")
+        if os.environ.get("RANK", "0") == "0":  # Ctrl-C reaches every process
+            _say("interrupted; the same command goes on from here")
         return INTERRUPTED

@@ -1,18 +1,22 @@
 from __future__ import annotations
 
+import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
 from core.batch.files import Sidecars, caption_files
 from core.cli.console import progress_bars, result_file, say, show
+from core.cli.inputs import given_concurrency
 from core.cli.parser import given
 from core.formats.export import render, shared_ids
 from core.formats.photos import expand_folders
 from core.pipeline import Pipeline
 from core.selection import webpage
+from core.selection.terms import terms_in_use
 from core.settings import DEFAULT_MODEL, Settings
-from core.support.errors import ParacapError, SettingError
+from core.support.errors import ParacapError, ParacapWarning, SettingError
+from core.support.progress import silent
 
 
 def pipeline_of(args: Namespace) -> tuple[Pipeline, Settings]:
@@ -28,7 +32,7 @@ def pipeline_of(args: Namespace) -> tuple[Pipeline, Settings]:
     if args.command == "evaluate" and args.photos and "doubt" in (args.metric or ["doubt"]):
         unheeded = [warning for warning in unheeded if not warning.startswith("checker ")]
     for warning in dict.fromkeys(unheeded):
-        say(f"paracap: warning: {warning}")
+        warnings.warn(warning, ParacapWarning, stacklevel=2)
     return pipeline, settings
 
 
@@ -43,15 +47,19 @@ def run(args: Namespace) -> int:
     ):
         raise SettingError(f"{args.output}: --output must be a file, and not one of the photos")
     pipeline, settings = pipeline_of(args)
+    checkers = [settings.checker for term in terms_in_use(settings) if term.name == "truth"]
+    concurrency = given_concurrency(args, [pipeline.name, *checkers], len(paths))
+    files, team = [(str(path), path) for path in paths], args.team
+    if not team.leads:  # its records go to the leader
+        list(caption_files(pipeline, files, settings, silent, team, concurrency))
+        return 0
     general = pipeline.unheeded(settings)
     sidecars = Sidecars(paths, args.overwrite) if args.sidecars else None
     failures = captioned = 0
 
     def records() -> Iterator[dict[str, Any]]:
         nonlocal failures, captioned
-        for record in caption_files(
-            pipeline, [(str(path), path) for path in paths], settings, progress
-        ):
+        for record in caption_files(pipeline, files, settings, progress, team, concurrency):
             try:
                 if "error" in record:
                     raise ParacapError(record["error"])

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from core.batch.audit import Record, audit
 from core.cli.console import progress_bars, result_file, say, show
-from core.cli.inputs import given_columns
+from core.cli.inputs import given_columns, given_concurrency
 from core.formats.collections import Entry, Source, read_source
 from core.formats.export import csv_lines
 from core.formats.sidecars import sidecar_files
 from core.selection.checker import Checker
 from core.selection.truth import DOUBTFUL_TRUTH
 from core.support.errors import ParacapError, SettingError
+from core.support.progress import silent
 
 
 def _name(entry: Entry) -> str:
@@ -75,8 +76,14 @@ def run(args: Namespace) -> int:
     if args.output:
         _check_output(args.output, args.source, source)
     checker = Checker(args.checker, args.device, args.base_url)
-    if args.base_url and not checker.name.startswith("openai:"):
+    if args.base_url and not checker.name.startswith("openai:") and args.team.leads:
         say("paracap: warning: --base-url has no effect without --checker openai:NAME")
+    named = [(_name(entry), entry) for entry in source.entries]
+    concurrency = given_concurrency(args, [checker.name], len(named))
+    place = str(args.source.resolve())
+    if not args.team.leads:  # its ratings go to the leader
+        audit(named, checker, place, silent, args.team, concurrency)
+        return 0
     say(f"paracap: read {args.source} as {source.layout}")
     for what, why in source.skipped:
         say(f"paracap: warning: {what}: left out, {why}")
@@ -84,8 +91,7 @@ def run(args: Namespace) -> int:
         # Opened first: a place that cannot be written is no news for the end of a long run.
         file = args.output and stack.enter_context(result_file(args.output, args.format))
         with progress_bars() as progress:
-            named = [(_name(entry), entry) for entry in source.entries]
-            report = audit(named, checker, str(args.source.resolve()), progress).record()
+            report = audit(named, checker, place, progress, args.team, concurrency).record()
         for failure in report["errors"]:
             say(f"paracap: {failure['error']}")
         if not report["checked"]:

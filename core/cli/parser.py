@@ -141,6 +141,15 @@ def _add_server(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_concurrency(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--concurrency",
+        type=_reader("concurrency", Option(0, "", 1, 512)),
+        metavar="N",
+        help="with openai:NAME, ask the server about N photos at a time (default: 1)",
+    )
+
+
 def _add_captioning(parser: argparse.ArgumentParser, note: str, writes: bool = True) -> None:
     """The settings, with what is registered listed under them."""
     _add_server(parser)
@@ -252,6 +261,7 @@ def _caption(parser: argparse.ArgumentParser) -> None:
     add("--output", type=Path, help="write the results to this file")
     add("--sidecars", action="store_true", help="also write a .txt beside each photo")
     add("--overwrite", action="store_true", help="replace .txt files that exist")
+    _add_concurrency(parser)
     _add_captioning(parser, _MODEL_NOTE)
 
 
@@ -276,6 +286,7 @@ def _check(parser: argparse.ArgumentParser) -> None:
     _add_columns(parser)
     add("--checker", metavar="NAME", help=Settings.options()["checker"].help)
     _add_server(parser)
+    _add_concurrency(parser)
     add("--format", choices=("text", "json", "csv"), default="text")
     add("--output", type=Path, help="write the results to this file")
 
@@ -369,6 +380,7 @@ def _prepare(parser: argparse.ArgumentParser) -> None:
         help="describe only so many",
     )
     _add_server(parser)
+    _add_concurrency(parser)
     add("--format", choices=("text", "json"), default="text")
 
 

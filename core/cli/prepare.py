@@ -4,7 +4,7 @@ import json
 from argparse import Namespace
 
 from core.cli.console import progress_bars, show
-from core.cli.inputs import given_columns
+from core.cli.inputs import given_columns, given_concurrency
 from core.datasets.dataset import INDEX, Dataset
 from core.datasets.download import download_stanford
 from core.datasets.prepare import NO_PHOTO, prepare
@@ -19,10 +19,13 @@ def run(args: Namespace) -> int:
     if args.label_with and not args.unlabelled:
         raise SettingError("--label-with needs --unlabelled, the photos to describe")
     device = pick_device(args.device)
+    team, concurrency = args.team, given_concurrency(args, [args.label_with], args.label_limit)
     with progress_bars() as progress:
         failures = []
         if args.download:
-            failures = download_stanford(args.source, args.mirror, not args.features, progress)
+            failures = team.agreed(
+                lambda: download_stanford(args.source, args.mirror, not args.features, progress)
+            )
         dataset = prepare(
             args.source,
             args.out,
@@ -35,6 +38,7 @@ def run(args: Namespace) -> int:
             unlabelled=args.unlabelled,
             seed=args.seed,
             progress=progress,
+            team=team,
         )
         if args.label_with:
             dataset = label(
@@ -42,7 +46,11 @@ def run(args: Namespace) -> int:
                 Pipeline(args.label_with, args.device, args.base_url),
                 args.label_limit,
                 progress,
+                team,
+                concurrency,
             )
+    if not team.leads:
+        return 0
     if args.format == "json":
         show(json.dumps(dataset.summary() | {"failed_downloads": failures}, indent=1))
     else:

@@ -3,33 +3,34 @@
 from __future__ import annotations
 
 import zipfile
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from core.datasets.dataset import INDEX, Dataset, Item
+from core.datasets.dataset import INDEX, Dataset, Item, text_key
 from core.formats.collections import Entry, read_source
 from core.formats.columns import Columns
 from core.formats.ids import as_name, canonical_id
-from core.formats.photos import load_photo, photos_in
+from core.formats.photos import Photo, load_photo, photos_in
 from core.formats.splits import seeded_splits
 from core.formats.tables import KNOWN_COLUMNS
 from core.kernels.devices import exclusive
+from core.kernels.memory import Halving, fitting, photos_together
 from core.models.encoders import BOTTOM_UP, DEFAULT_ENCODER, load_encoder
 from core.models.features import Features
 from core.support.errors import ParacapError, SettingError, first_line
-from core.support.progress import Progress, silent, tracked
+from core.support.flow import Done, Job
+from core.support.progress import Progress, silent
 from core.support.scratch import remove_abandoned
 from core.support.storage import digest_of
+from core.support.team import ALONE, Team
 
 NO_PHOTO = "no photo"
-
-
-class _Unreadable(ParacapError):
-    """One entry's file, which stops no other."""
+_TEXTS = 16  # in a batch
 
 
 def prepare(
@@ -45,8 +46,12 @@ def prepare(
     unlabelled: Path | None = None,
     seed: int = 0,
     progress: Progress = silent,
+    team: Team = ALONE,
 ) -> Dataset:
-    """Read a source, cache its features in `out`, and write the index last."""
+    """Read a source, cache its features in `out`, and write the index last.
+
+    In a team, all fill the cache. Only the leader writes the index, and gets the items.
+    """
     if features and (stand_ins or unlabelled):
         raise SettingError(
             "stand-ins and unlabelled photos need SigLIP's features, not precomputed ones"
@@ -63,16 +68,16 @@ def prepare(
             Entry(as_name(p.name), (), p.resolve(), "unlabelled") for p in photos_in(unlabelled)
         ]
     dataset = Dataset(out, BOTTOM_UP if features else encoder, (), layout=read.layout)
-    for folder in (out, dataset.cache().folder):
+    for folder in (out, dataset.cache().folder) if team.leads else ():
         remove_abandoned(folder)
     paths = _feature_files(entries, features) if features else [entry.photo for entry in entries]
+    identity = [entry.id for entry in entries], [path is None for path in paths], dataset.encoder
 
     items, skipped = [], read.skipped
-    for entry, path in tracked(list(zip(entries, paths, strict=True)), "Reading photos", progress):
-        try:
-            key = "" if path is None else _cache(path, dataset, device)
-        except _Unreadable as error:
-            skipped.append((entry.id, str(error).removeprefix(f"{path}: ")))
+    for at, (key, fault) in enumerate(_cached(paths, identity, dataset, device, progress, team)):
+        entry = entries[at]
+        if fault:
+            skipped.append((entry.id, fault))
             continue
         if key or (stand_ins and entry.split in ("train", "")):
             items.append(Item(entry.id, entry.split, entry.paragraphs, str(entry.photo or ""), key))
@@ -80,14 +85,13 @@ def prepare(
             skipped.append((entry.id, "no features" if features else NO_PHOTO))
 
     dataset = replace(dataset, items=_with_splits(items, seed, skipped), skipped=skipped)
-    if not any(item.key and item.paragraphs for item in dataset.items):
+    if team.leads and not any(item.key and item.paragraphs for item in dataset.items):
         example = f" ({skipped[0][0]}: {skipped[0][1]})" if skipped else ""
         raise ParacapError(f"{source}: no image has both a caption and a readable photo{example}")
     if stand_ins or unlabelled:
-        dataset.encode_texts(
-            [p for item in dataset.split("train") for p in item.paragraphs], device, progress
-        )
-    dataset.save()
+        _cache_texts(dataset, device, progress, team)
+    if team.leads:
+        dataset.save()
     return dataset
 
 
@@ -99,23 +103,65 @@ def _feature_files(entries: Sequence[Entry], folder: Path) -> list[Path | None]:
     return min(by_id, by_file, key=lambda paths: paths.count(None))
 
 
-def _cache(path: Path, dataset: Dataset, device: torch.device) -> str:
-    """Put one file's features in the cache, and return their key."""
+def _cached(
+    paths: Sequence[Path | None],
+    identity: object,
+    dataset: Dataset,
+    device: torch.device,
+    progress: Progress,
+    team: Team,
+) -> Iterator[tuple[str, str]]:
+    """Put the files' features in the cache. Gives each one's key, or why it cannot be read."""
     cache = dataset.cache()
-    if dataset.encoder == BOTTOM_UP:
-        features = _read_bottom_up(path)
-        key = digest_of(features.regions.numpy().tobytes())
-        if key not in cache:
-            cache[key] = features
-        return key
-    try:
-        photo = load_photo(path)
-    except ParacapError as error:
-        raise _Unreadable(error) from error
-    if photo.digest not in cache:
-        with exclusive(device):
-            cache[photo.digest] = load_encoder(dataset.encoder, device).encode(photo.image)
-    return photo.digest
+
+    def load(path: Path | None) -> Photo | Done:
+        if path is None:
+            return Done(("", ""))
+        try:
+            read = _read_bottom_up(path) if dataset.encoder == BOTTOM_UP else load_photo(path)
+        except ParacapError as error:
+            return Done(("", str(error).removeprefix(f"{path}: ")))
+        if isinstance(read, Photo):
+            return Done((read.digest, "")) if read.digest in cache else read
+        if (key := digest_of(read.regions.numpy().tobytes())) not in cache:
+            cache[key] = read
+        return Done((key, ""))
+
+    def encode(photos: Sequence[Photo]) -> None:
+        new = {photo.digest: photo.image for photo in photos if photo.digest not in cache}
+        if new:
+            with exclusive(device):
+                found = load_encoder(dataset.encoder, device).encode_many([*new.values()])
+            for key, features in zip(new, found, strict=True):
+                cache[key] = features
+
+    def finish(photo: Photo) -> tuple[str, str]:
+        with fitting(photo.name, device):
+            encode([photo])
+        return photo.digest, ""
+
+    size, ahead = photos_together(device), Halving(encode, device)
+    job = Job("Reading photos", paths, identity, size, load, ahead, finish)
+    for key, fault in job.results(progress, team):
+        if key and team.size > 1 and key not in cache:
+            raise ParacapError(
+                f"{dataset.folder}: lacks the features that another process wrote; "
+                "every machine must share this folder"
+            )
+        yield key, fault
+
+
+def _cache_texts(dataset: Dataset, device: torch.device, progress: Progress, team: Team) -> None:
+    """The training paragraphs' vectors."""
+    cache = dataset.cache()
+    texts = dict.fromkeys(text for item in dataset.split("train") for text in item.paragraphs)
+    missing = team.agreed(lambda: [text for text in texts if text_key(text) not in cache])
+
+    def encode(batch: Sequence[str]) -> None:
+        dataset.encode_texts(batch, device)
+
+    job = Job("Encoding texts", missing, None, _TEXTS, str, encode, text_key)
+    deque(job.results(progress, team), maxlen=0)
 
 
 def _read_bottom_up(path: Path) -> Features:
@@ -123,14 +169,14 @@ def _read_bottom_up(path: Path) -> Features:
         with np.load(path, allow_pickle=False) as arrays:
             regions = torch.from_numpy(arrays["feat"].astype(np.float32))
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise _Unreadable(f"no readable array 'feat' ({first_line(error)})") from error
+        raise ParacapError(f"no readable array 'feat' ({first_line(error)})") from error
     if (
         regions.ndim != 2
         or regions.shape[1] != 2048
         or not len(regions)
         or not regions.half().isfinite().all()
     ):
-        raise _Unreadable("'feat' is not rows of 2,048 finite numbers")
+        raise ParacapError("'feat' is not rows of 2,048 finite numbers")
     return Features.of(BOTTOM_UP, regions.mean(0), regions)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Protocol
@@ -21,7 +22,9 @@ from core.support.errors import ParacapError
 
 _encoding = threading.RLock()
 _looking = threading.Lock()  # so that features which are known never wait for an encoder
-_recent: LRUCache[tuple[str, str], Features] = LRUCache(1024)
+_recent: LRUCache[tuple[str, str], Features] = LRUCache(
+    2**25, lambda own: own.regions.nbytes + own.overall.nbytes
+)
 
 
 class Subject(Protocol):
@@ -47,7 +50,7 @@ def _text_vector(sentence: str, encoder: str, device: torch.device) -> Tensor:
 
 @dataclass(frozen=True)
 class PhotoSubject:
-    """Its features are kept in memory, for the last thousand photos."""
+    """Its features are kept in memory, up to 32 MB: 2,000 photos' from SigLIP, 250 from SmolVLM."""
 
     name: str
     digest: str
@@ -62,13 +65,7 @@ class PhotoSubject:
         return load_photo(self.source, self.name).image
 
     def features(self, encoder: str) -> Features:
-        if (known := self._known(encoder)) is None:
-            with exclusive(self.device), _encoding:
-                if (known := self._known(encoder)) is None:
-                    known = load_encoder(encoder, self.device).encode(self.image())
-                    with _looking:
-                        _recent[self.digest, encoder] = known
-        return known
+        return self._known(encoder) or _encoded([self], encoder)[self.digest]
 
     def _known(self, encoder: str) -> Features | None:
         with _looking:
@@ -76,6 +73,25 @@ class PhotoSubject:
 
     def text_vector(self, sentence: str, encoder: str) -> Tensor:
         return _text_vector(sentence, encoder, self.device)
+
+
+def _encoded(photos: Sequence[PhotoSubject], encoder: str) -> dict[str, Features]:
+    """By digest."""
+    with exclusive(device := photos[0].device), _encoding:
+        found = {photo.digest: own for photo in photos if (own := photo._known(encoder))}
+        if new := {photo.digest: photo.image() for photo in photos if photo.digest not in found}:
+            found |= zip(
+                new, load_encoder(encoder, device).encode_many([*new.values()]), strict=True
+            )
+            with _looking:
+                _recent.update({(digest, encoder): found[digest] for digest in new})
+    return found
+
+
+def encode_together(subjects: Iterable[Subject], encoder: str) -> None:
+    """Encode the photos among them in one call, so that `features` finds each in memory."""
+    if new := [s for s in subjects if isinstance(s, PhotoSubject) and not s._known(encoder)]:
+        _encoded(new, encoder)
 
 
 @dataclass(frozen=True)

@@ -94,15 +94,15 @@ def _decode_whole(content: bytes) -> Image.Image:
 
 
 def _decode(content: bytes) -> Image.Image:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of large sizes and of damaged tags
-        with Image.open(io.BytesIO(content), formats=FORMATS) as image:
-            if image.width * image.height > limits.MEGAPIXELS * 10**6:
-                raise Image.DecompressionBombError
-            image.draft(None, (WORKING_SIDE, WORKING_SIDE))
-            if image.format == "HEIF" and image.width * image.height > _HUGE:
-                return _normalise(_thinned_heif(content))
-            return _normalise(image)
+    # Of large sizes and of damaged tags. `catch_warnings` would silence other threads too.
+    warnings.filterwarnings("ignore", module=r"PIL\.|pillow_heif\.")
+    with Image.open(io.BytesIO(content), formats=FORMATS) as image:
+        if image.width * image.height > limits.MEGAPIXELS * 10**6:
+            raise Image.DecompressionBombError
+        image.draft(None, (WORKING_SIDE, WORKING_SIDE))
+        if image.format == "HEIF" and image.width * image.height > _HUGE:
+            return _normalise(_thinned_heif(content))
+        return _normalise(image)
 
 
 def _thinned_heif(content: bytes) -> Image.Image:

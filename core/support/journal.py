@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,15 @@ from typing import Any
 from core.support.storage import append_line, check_stamp, digest_of, stamp
 
 
+def journal_name(identity: object) -> str:
+    return f"{digest_of(json.dumps(identity, default=repr).encode())}.jsonl"
+
+
 class Journal:
     """Holds only each line's place in memory. `identity` is everything that the results depend on."""
 
     def __init__(self, folder: Path, identity: object) -> None:
-        self.path = folder / f"{digest_of(json.dumps(identity, default=repr).encode())}.jsonl"
+        self.path = folder / journal_name(identity)
         self._places: dict[str, int] = {}
         self._read_to = 0
         self._catch_up()
@@ -33,6 +38,9 @@ class Journal:
 
     def __contains__(self, key: str) -> bool:
         return key in self._places and self.path.exists()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
 
     def __getitem__(self, key: str) -> Any:
         with self.path.open("rb") as file:
