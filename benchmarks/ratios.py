@@ -1,4 +1,4 @@
-"""Each benchmark checks that both sides agree, then times them in turns and takes the medians."""
+"""The rows of the papers' models: training, search, selection and reward."""
 
 from __future__ import annotations
 
