@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from core.kernels.devices import pick_device
@@ -16,7 +16,7 @@ from core.support.errors import ParacapError
 from workbench.guard import is_loopback
 
 
-def _is_checkpoint(model: str) -> bool:
+def is_checkpoint(model: str) -> bool:
     return split_model(model)[0].name == CHECKPOINT
 
 
@@ -25,6 +25,8 @@ class Context:
     model: str = DEFAULT_MODEL
     device: str | None = None
     allow_files: bool = True
+    has_visitor: bool = False  # whether the Caption page has asked for a paragraph yet
+    _loaded: set[str] = field(default_factory=set)
 
     def configure(self, host: str, model: str, device: str | None, allow_files: bool) -> None:
         pick_device(device)
@@ -33,7 +35,7 @@ class Context:
     def models(self) -> list[str]:
         """Read anew each time, so that a finished run shows at once."""
         names = [n for n in list_models(*CAPTIONERS) if self.allow_files or (SHIPPED / n).is_dir()]
-        names += [name for name in SOURCES if not _is_checkpoint(name)]  # those of plugins
+        names += [name for name in SOURCES if not is_checkpoint(name)]  # those of plugins
         return names if self.model in names else [self.model, *names]
 
     def _listed(self, name: str) -> str:
@@ -43,11 +45,16 @@ class Context:
         return name
 
     def pipeline(self, name: str) -> Pipeline:
-        return Pipeline(self._listed(name), self.device)
+        pipeline = Pipeline(self._listed(name), self.device)
+        self._loaded.add(name)
+        return pipeline
+
+    def is_loaded(self, name: str) -> bool:
+        return name in self._loaded
 
     def revision(self, name: str) -> Hashable:
         """Changes as a run trains. An outside model counts as fixed, since finding it may be slow."""
-        return revision_of(name) if _is_checkpoint(self._listed(name)) else name
+        return revision_of(name) if is_checkpoint(self._listed(name)) else name
 
     def settings(self, name: str, /, **changes: Any) -> Settings:
         """As `pipeline(name).settings`, without waiting for the model to load."""

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
+
+from core.formats.photos import Photo, load_photo
 
 
 @dataclass(frozen=True)
 class Example:
     path: Path
     credit: str
+
+    @cached_property
+    def photo(self) -> Photo:
+        return load_photo(self.path, self.path.name)
 
 
 _CREDITS = {

@@ -39,6 +39,12 @@ def stylesheet() -> str:
     return (STATIC / "paracap.css").read_text(encoding="utf-8")
 
 
+def script() -> str:
+    """The Caption page's. Each file adds its part to the one object `paracap`."""
+    parts = (file.read_text(encoding="utf-8") for file in sorted(STATIC.glob("caption/*.js")))
+    return "window.paracap = {};\n" + "".join(parts)
+
+
 def navigation(current: str) -> str:
     links = "".join(
         f'<a href="{address}" target="_self"{" aria-current=page" * (name == current)}>{name}</a>'

@@ -22,7 +22,7 @@ from core.support import limits
 from workbench import private
 from workbench.caption.page import build_page
 from workbench.context import context
-from workbench.look import ACCENT, FONTS, PALETTE, STATIC, stylesheet
+from workbench.look import ACCENT, FONTS, PALETTE, STATIC, script, stylesheet
 from workbench.studio.review_routes import review_app
 
 _STREAMLIT = {
@@ -61,7 +61,7 @@ def _caption_app() -> FastAPI:
         "/",
         theme=theme,
         css=stylesheet(),
-        head=f"<script>{(STATIC / 'caption.js').read_text(encoding='utf-8')}</script>",
+        head=f"<script>{script()}</script>",
         favicon_path=str(STATIC / "icon.svg"),
         footer_links=["api"],
         max_file_size=most_bytes,

@@ -43,14 +43,15 @@ def _listen(host: str, port: int | None) -> socket.socket:
 def _warm_up() -> None:
     """Load the model, and read the photo that the page opens on. Nothing is written or sent."""
     from core.datasets.subjects import PhotoSubject
-    from core.formats.photos import load_photo
     from workbench.context import context
     from workbench.examples import examples
 
     try:
         pipeline = context.pipeline(context.model)
-        if encoder := pipeline.source.encoder:
-            PhotoSubject.of(load_photo(examples()[0].path), pipeline.device).features(encoder)
+        if (
+            encoder := pipeline.source.encoder
+        ) and not context.has_visitor:  # whose photo would wait
+            PhotoSubject.of(examples()[0].photo, pipeline.device).features(encoder)
     except ParacapError as error:
         _say(f"paracap: {error}")
 

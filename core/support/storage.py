@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 VERSIONS = {
     "checkpoint": 1,
     "dataset": 1,
+    "example": 1,
     "features": 1,
     "run": 1,
     "report": 1,

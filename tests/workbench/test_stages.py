@@ -23,7 +23,7 @@ def test_the_first_stage_fills_every_panel_and_the_rest_stops_when_superseded(mo
     settings = pipeline.settings(method="select", seed=41, temperature=1.3, threshold=0)
     stages = Stages(pipeline, load_photo(ball_photo("green", 3)), settings)
     stages.first(shown.update)
-    assert all(shown[panel] for panel in PANELS)
+    assert all(shown[panel] for panel in PANELS if panel != "status")
     assert "Writing…" not in shown["comparison"]
     assert rated == []
 
@@ -76,7 +76,16 @@ def test_a_superseded_event_does_not_end_on_its_stale_panels():
         show({"grid": "old"})
         moved.wait()
 
-    stream = updates(work, lambda: not moved.is_set())
+    stream = updates(work, lambda: not moved.is_set(), {})
     assert next(stream) == {"grid": "old"}
     moved.set()
     assert list(stream) == [{}]
+
+
+def test_slow_work_marks_the_old_result_and_holds_up_no_newer_wish():
+    moved, done = threading.Event(), threading.Event()
+    stream = updates(lambda show: done.wait(), lambda: not moved.is_set(), {"status": "slow"})
+    assert next(stream) == {"status": "slow"}
+    moved.set()
+    assert list(stream) == [{}]  # while the work is still within its step
+    done.set()

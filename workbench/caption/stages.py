@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -22,9 +23,11 @@ from workbench.caption import views
 from workbench.controls import Control, steering
 from workbench.look import data_address
 
-PANELS = ("headline", "comparison", "grid", "table")
+PANELS = ("headline", "comparison", "grid", "table", "status")
 _PAPER = "select"  # the method of the last card
 _PAPER_ONLY = {"relatedness": 0, "terms": {}}  # without what we added to it
+_DRAFT_EVERY = 0.25  # seconds; each update takes processor time from the search
+_LOOK_EVERY, _SLOW_AFTER = 0.05, 0.6
 Update = dict[str, str]  # HTML by panel
 Show = Callable[[Update], None]
 
@@ -53,31 +56,37 @@ def _picture(photo: Photo) -> str:
     return data_address(photo.image, 400)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Stages:
     """`show` may raise Superseded. Both stages lean on the pipeline's caches."""
 
     pipeline: Pipeline
     photo: Photo
     settings: Settings
+    caption: Caption = field(init=False)  # the last that was shown
     _cards: dict[Settings, Caption | ParacapError] = field(default_factory=dict)
 
     def first(self, show: Show) -> None:
         """The paragraph, and then the panels that need no other search."""
-        can = self.pipeline.source.abilities
+        source, can = self.pipeline.source, self.pipeline.source.abilities
+        show({})  # after the model has loaded, and again before its search: is this still wanted?
+        if source.encoder and not self._is_written(self.settings):
+            self._subject.features(source.encoder)
+            show({})
         if can.tokens and not can.streaming:  # a few more rows cost such a model next to nothing
             variants = [self.settings, *self._columns.values()]
             with suppress(ParacapError):  # a card's fault shows on that card
                 self.pipeline.write_ahead(self._subject, variants, lambda text: show({}))
         elif not self._is_written(self.settings):
             self._draft(show)
-        caption = self._run(self.settings, show)
+        show({})
+        caption = self.caption = self._run(self.settings, show)
         show(self._headline(caption) | self._explanation(caption, show))
         show(self._comparison(show))
 
     def rest(self, show: Show) -> None:
         """What may come later, and must never hold up a slider: slow cards, and the doubts of RS."""
-        caption, engine = self._run(self.settings, show), self.pipeline.engine
+        caption, engine = self.caption, self.pipeline.engine
         for settings in self._columns.values():
             if settings not in self._cards:
                 self._card(settings, show, may_search=True)
@@ -87,7 +96,7 @@ class Stages:
             rated = engine.with_term(
                 "rs", caption.selection, self.settings, self._subject, lambda *place: show({})
             )
-            caption = replace(caption, selection=rated, parts=rated.chosen)
+            caption = self.caption = replace(caption, selection=rated, parts=rated.chosen)
             show(self._headline(caption) | self._explanation(caption, show))
         engine.look_up(self.pipeline.source.lexicon, lambda *place: show({}))
 
@@ -138,7 +147,7 @@ class Stages:
 
     def _draft(self, show: Show) -> None:
         """Stream the first candidate, to be read while the others are written."""
-        own, draft = self.settings, ""
+        own, draft, due = self.settings, "", 0.0
         selects = own.method in SELECTORS
 
         def say(doing: str) -> None:
@@ -146,12 +155,15 @@ class Stages:
             show({"headline": views.draft(tidy, doing)})
 
         def growing(text: str) -> None:
-            nonlocal draft
+            nonlocal draft, due
             if text.startswith(draft.rpartition(" ")[0]):  # once it ends, another one is heard
                 draft = text
+            if time.monotonic() < due:
+                return show({})
+            due = time.monotonic() + _DRAFT_EVERY
             say(f"A draft, one of {own.candidates} to choose from…" if selects else "Writing…")
 
-        show(alone(views.draft("", "Reading the photo…")))
+        show(alone(views.draft("", "Writing…")))
         self.pipeline.write_ahead(self._subject, [own], growing)
         if selects:
             say("A draft. Weighing the sentences of all candidates…")
@@ -181,8 +193,14 @@ class Stages:
         }
 
 
-def updates(work: Callable[[Show], None], is_wanted: Callable[[], bool]) -> Iterator[Update]:
-    """Run `work` in a thread and yield what it shows. Updates that pile up are merged."""
+def updates(
+    work: Callable[[Show], None], is_wanted: Callable[[], bool], slow: Update
+) -> Iterator[Update]:
+    """Run `work` in a thread and yield what it shows, or `slow` if that is long in coming.
+
+    Updates that pile up are merged. This ends as soon as it is not wanted, while the thread may
+    still be within a step. Gradio drops it, once its visitor has left, only at a yield.
+    """
     shown: queue.Queue[Update | Exception | None] = queue.Queue()
     abandoned = threading.Event()
 
@@ -190,7 +208,7 @@ def updates(work: Callable[[Show], None], is_wanted: Callable[[], bool]) -> Iter
         if abandoned.is_set() or not is_wanted():
             raise Superseded
         if update:
-            shown.put(update)
+            shown.put({"status": ""} | update if "headline" in update else update)
 
     def run() -> None:
         try:
@@ -204,12 +222,22 @@ def updates(work: Callable[[Show], None], is_wanted: Callable[[], bool]) -> Iter
     threading.Thread(target=run, daemon=True).start()
     try:
         merged: Update = {}
-        while (item := shown.get()) is not None:
+        last = time.monotonic()
+        while is_wanted():
+            try:
+                item = shown.get(timeout=_LOOK_EVERY)
+            except queue.Empty:
+                if time.monotonic() - last < _SLOW_AFTER:
+                    continue
+                item = merged or slow
+            if item is None:
+                break
             if isinstance(item, Exception):
                 raise item
             merged |= item
             if shown.empty() and is_wanted():
                 yield merged
+                last = time.monotonic()
         yield merged if is_wanted() else {}  # Gradio sends the last one again as the event ends
     finally:
         abandoned.set()
