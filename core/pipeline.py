@@ -238,6 +238,10 @@ class Pipeline:
         """Whether `run` would find its candidates in the cache."""
         return self._writer.has(subject, Request.of(settings))
 
+    def forget(self, subject: Subject, settings: Settings) -> None:
+        """Drop its candidates from the cache, so that a folder's memory stays flat."""
+        self._writer.forget(subject, Request.of(settings))
+
     @property
     def portable_identity(self) -> str:
         """Equal on machines that have the same model, wherever its files or its server are."""

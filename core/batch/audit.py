@@ -81,7 +81,7 @@ def audit(
     In a team, only the leader's audit is filled.
     """
     journal = Journal(home() / "unfinished", ("check", checker.identity, place))
-    device = checker._device
+    device = checker.device
     kept = {key: journal[key] for key in journal} if team.leads else {}
     known = set(team.agreed(lambda: list(kept)))
 

@@ -64,6 +64,7 @@ def caption_files(
             record = pipeline.run(subject, settings).record()
         except ParacapError as error:
             record = {"error": failure(subject.name, error)}
+        pipeline.forget(subject, settings)
         return {"digest": subject.digest, "record": record}
 
     def keep(result: Record) -> None:

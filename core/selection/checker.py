@@ -27,10 +27,10 @@ class Checker:
         self, name: str | Path | None = None, device: str | None = None, base_url: str | None = None
     ) -> None:
         given = str(name) if isinstance(name, Path) else name
-        self._settings, self._device = Settings().updated({"checker": given}), pick_device(device)
-        self._engine, self.name = load_engine(self._device, base_url), self._settings.checker
+        self._settings, self.device = Settings().updated({"checker": given}), pick_device(device)
+        self._engine, self.name = load_engine(self.device, base_url), self._settings.checker
         self.identity = (
-            load_writer(self.name, self._device, base_url).source.identity
+            load_writer(self.name, self.device, base_url).source.identity
             if is_outside(self.name)
             else TERMS["truth"].identity(self._settings)
         )
@@ -42,7 +42,7 @@ class Checker:
         """Each sentence is read as a selector reads it: with a capital and a full stop."""
         for _, sentences in photos:
             _check_size(sentences)
-        asked = [([*map(as_sentence, own)], PhotoSubject.of(p, self._device)) for p, own in photos]
+        asked = [([*map(as_sentence, own)], PhotoSubject.of(p, self.device)) for p, own in photos]
         found: list[list[Rating]] = [[] for _ in asked]
         for start in range(0, max((len(texts) for texts, _ in asked), default=0), _TOGETHER):
             some = [(texts[start : start + _TOGETHER], subject) for texts, subject in asked]

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from core.datasets.subjects import Subject
+from core.datasets.subjects import Subject, encode_together
 from core.models.checkpoint import Revision, load_model, revision_of
 from core.models.language import LanguageDiscriminator
 from core.models.relatedness import RelatednessScorer
@@ -53,5 +53,6 @@ def truth_ratings(asked: Sequence[Asked]) -> list[list[Rating]]:
         source: Any = load_writer(name, context.device, context.base_url).source
         return [list(map(Rating, source.yes_probabilities(s.image(), own))) for s, own in photos]
     check = _loaded(name, TruthCheck, context.device)
+    encode_together([subject for subject, _ in photos], check.config.encoder)
     rated = check.rate([(s.features(check.config.encoder), texts) for s, texts in photos])
     return [[Rating(*verdict) for verdict in verdicts] for verdicts in rated]

@@ -70,6 +70,10 @@ class Writer:
                 found |= new
         return {(d, request): found[d, read[request]] for d, request in product(by_digest, read)}
 
+    def forget(self, subject: Subject, request: Request) -> None:
+        with self._lock:
+            self._written.pop((subject.digest, self.as_read(request)), None)
+
     def has(self, subject: Subject, request: Request) -> bool:
         return (subject.digest, self.as_read(request)) in self._written
 
