@@ -16,6 +16,7 @@ from collections.abc import Sequence
 
 import uvicorn
 
+from core.settings import DEFAULT_MODEL
 from core.support.errors import ParacapError, first_line
 from workbench import private
 from workbench.guard import Guard, framing_site, is_loopback
@@ -56,6 +57,28 @@ def _warm_up() -> None:
         _say(f"paracap: {error}")
 
 
+def _can_load_early(model: str, device: str | None) -> bool:
+    """Two threads that import parts of one package can fail. In 8 bits, the default shares only
+    the hub's client with Gradio, and that is imported here."""
+    from huggingface_hub import get_cached_repo_tree, snapshot_download  # noqa: F401
+
+    from core.kernels.devices import pick_device
+    from core.kernels.runtime import has_runtime
+
+    return model == DEFAULT_MODEL and has_runtime(pick_device(device))
+
+
+def _prepare(model_is_loading: bool) -> None:
+    """spaCy and POT are imported while the page loads, or while the first photo is read."""
+    from core.formats.text import sentences
+    from core.kernels.transport import exact_solver
+
+    if not model_is_loading:
+        _warm_up()
+    sentences("Ready.")
+    exact_solver()
+
+
 def serve(
     host: str,
     port: int | None,
@@ -78,10 +101,12 @@ def serve(
         from workbench.context import context
 
         context.configure(host, model, device, allow_files)
+        gc.freeze()
+        if is_early := _can_load_early(model, device):  # on the core that the imports leave idle
+            threading.Thread(target=_warm_up, daemon=True).start()
         private.import_gradio()
         from workbench.server import build_app
     finally:
-        gc.freeze()
         gc.enable()
 
     def on_ready() -> None:
@@ -93,7 +118,7 @@ def serve(
         elif not (password or is_loopback(host)):
             lines.append("Whoever reaches it can read and write files here; set PARACAP_PASSWORD.")
         _say("\n".join(lines))
-        threading.Thread(target=_warm_up, daemon=True).start()
+        threading.Thread(target=_prepare, args=(is_early,), daemon=True).start()
         if browser:
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
 

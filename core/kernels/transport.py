@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import cache
 
 import numpy as np
-import ot
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -17,11 +16,15 @@ _ITERATIONS = 10_000_000
 
 
 def _public(sources: Floats, targets: Floats, costs: Floats) -> tuple[Floats, float]:
+    import ot  # takes a second, which only a distance should cost
+
     plan, log = ot.emd(sources, targets, costs, numItermax=_ITERATIONS, log=True)
     return plan, log["cost"]
 
 
 def _private(sources: Floats, targets: Floats, costs: Floats) -> tuple[Floats, float]:
+    import ot
+
     plan, cost, *_ = ot.lp.emd_wrap.emd_c(sources, targets, costs, _ITERATIONS, 1)
     return plan, cost
 

@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-import ot
 import torch
 from numpy.typing import NDArray
 
@@ -96,6 +95,8 @@ class WordMover:
         Mass that both sentences have on one word need not move, so it is taken out first. Left
         in, it would make the solver's small blur a large share of a small distance.
         """
+        import ot
+
         masses = torch.zeros(2, len(pairs), len(self._words), dtype=torch.float64)
         for row, pair in enumerate(pairs):
             for side, bag in enumerate(pair):

@@ -40,6 +40,13 @@ def test_a_photo_given_by_address_is_held_to_the_limit(monkeypatch, tmp_path):
         private.limit_downloads(1000)
 
 
+def test_a_caller_counts_as_present_where_gradio_does_not_tell():
+    with pytest.warns(ParacapWarning, match="runs to its end"):
+        has_left = private.watch_caller()
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(asyncio.run, has_left()).result() is False
+
+
 def test_streamlit_is_configured_by_whatever_way_is_left(monkeypatch):
     given = {}
     monkeypatch.delattr(config, "get_config_options")
