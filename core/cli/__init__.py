@@ -76,7 +76,7 @@ def _run(words: list[str]) -> int:
             return _status(args.command, run)
         with joined() as args.team:
             if isinstance(args.team, Processes):
-                return args.team.end(_share(args.command, run, args.team))
+                return _share(args.command, run, args.team)
             return _status(args.command, run)
 
     return _status("paracap", start)
@@ -89,11 +89,12 @@ def _command(args: Namespace) -> int:
 def _share(command: str, run: Callable[[], int], team: Processes) -> int:
     """Only the leader speaks; the others send it their warnings and errors."""
     if team.leads:
-        return _status(command, run)
+        return team.end(_status(command, run))
     warnings.showwarning = lambda message, *place: team.warn(str(message))  # type: ignore[assignment, misc]
     with suppress(Dismissed):
-        return _status(command, run, team.fail)
-    return 0
+        if _status(command, run, team.fail) == INTERRUPTED:
+            return INTERRUPTED  # its silence hands its batches to the leader
+    return team.end(0)
 
 
 def _status(

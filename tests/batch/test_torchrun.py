@@ -82,6 +82,12 @@ def test_two_processes_give_the_records_messages_and_status_of_one(caption, para
     assert not list(home.rglob("*.jsonl"))
 
 
+def test_a_wrong_call_is_said_once(caption):
+    [done] = torchrun([2], *caption, "--output=photos")
+    assert done.code != 0 and done.out == "" and len(messages(done.err)) == 1
+    assert "--output must be a file" in done.err
+
+
 def test_a_killed_run_goes_on_with_any_number_of_processes(caption, paracap, home, monkeypatch):
     whole = paracap(*caption).out
     caption += ["--output=all.json"]
