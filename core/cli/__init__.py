@@ -90,7 +90,7 @@ def _share(command: str, run: Callable[[], int], team: Processes) -> int:
     """Only the leader speaks; the others send it their warnings and errors."""
     if team.leads:
         return team.end(_status(command, run))
-    warnings.showwarning = lambda message, *place: team.warn(str(message))  # type: ignore[assignment, misc]
+    warnings.showwarning = lambda message, *place: team.warn(str(message))
     with suppress(Dismissed):
         if _status(command, run, team.fail) == INTERRUPTED:
             return INTERRUPTED  # its silence hands its batches to the leader
