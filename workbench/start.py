@@ -49,9 +49,8 @@ def _warm_up() -> None:
 
     try:
         pipeline = context.pipeline(context.model)
-        if (
-            encoder := pipeline.source.encoder
-        ) and not context.has_visitor:  # whose photo would wait
+        encoder = pipeline.source.encoder
+        if encoder and not context.has_visitor:  # a visitor's own photo would wait for this one
             PhotoSubject.of(examples()[0].photo, pipeline.device).features(encoder)
     except ParacapError as error:
         _say(f"paracap: {error}")
