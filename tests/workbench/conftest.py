@@ -18,27 +18,22 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def playwright():
-    with sync_playwright() as playwright:
-        yield playwright
-
-
-@pytest.fixture(scope="session")
-def browser(playwright):
+def browser():
     found = os.environ.get("CHROMIUM") or next(
         filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
     )
     if not found:
         pytest.skip("needs Chromium on the PATH, or its path in CHROMIUM")
-    return playwright.chromium.launch(
-        executable_path=found,
-        args=[
-            "--disable-quic",
-            "--disable-sync",
-            "--use-fake-device-for-media-stream",
-            "--use-fake-ui-for-media-stream",
-        ],
-    )
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=found,
+            args=[
+                "--disable-quic",
+                "--disable-sync",
+                "--use-fake-device-for-media-stream",
+                "--use-fake-ui-for-media-stream",
+            ],
+        )
 
 
 @pytest.fixture

@@ -92,7 +92,7 @@ def headline(
     note = '<p class="pc-note" id="pc-word-note" aria-live="polite"></p>'
     text = f'<p class="pc-headline" {_PARAGRAPH}>{paragraph}</p>'
     below = (
-        f'<div class="pc-actions"><p class="pc-note">{hint} {markup.legend(paragraph)}</p>{_BUTTONS}</div>'
+        f'<div class="pc-actions"><p class="pc-note">{hint} {markup.legend(paragraph)}</p><span>{_BUTTONS}</span></div>'
         + "".join(map(warning, caption.warnings))
         + (_chosen(caption.parts) if caption.selection else "")
     )

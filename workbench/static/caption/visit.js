@@ -3,7 +3,7 @@
 (() => {
   const KEY = "paracap-visit", VERSION = 1, HOUR = 3_600_000, PROBE_EVERY = 1500;
   let visit = { version: VERSION, example: 0, photo: null, moved: {} }; // `photo` is its key
-  let file = null, isOpen = false, probing = null;
+  let file = null, isOpen = false, isLeaving = false, probing = null;
 
   // A browser may refuse all storage. The page then opens as new.
   const quietly = async (work) => {
@@ -42,7 +42,10 @@
   paracap.taken = (upload) => {
     if (!upload) paracap.keepPhoto(null);
     else if (upload.size !== file?.size) {
-      quietly(async () => paracap.keepPhoto(new File([await (await fetch(upload.url)).blob()], upload.orig_name)));
+      quietly(async () => {
+        const answer = await fetch(upload.url);
+        paracap.keepPhoto(answer.ok ? new File([await answer.blob()], upload.orig_name) : null);
+      });
     }
     return upload;
   };
@@ -74,9 +77,18 @@
     sessionStorage[KEY] = JSON.stringify(visit);
   }));
 
+  // Firefox cuts a page's requests as soon as a link is followed. Gradio would take that for an
+  // outage, find the server again, and reload this page while the next is on its way.
+  const browsersFetch = window.fetch;
+  window.fetch = (address, ...more) =>
+    isLeaving && `${address}`.endsWith("/app_id") ? Promise.reject(new Error("leaving")) : browsersFetch(address, ...more);
+  window.addEventListener("beforeunload", () => (isLeaving = true));
+
   // The server is asked after each action, while work is on show, and until it is back.
   const probe = async () => {
     const isUp = (await quietly(() => fetch("gradio_api/app_id", { cache: "no-store" })))?.status < 500;
+    probing = null;
+    if (isLeaving) return;
     const wasDown = document.querySelector(".pc-offline");
     if (isUp && wasDown) return location.reload();
     if (!isUp && !wasDown) {
@@ -87,9 +99,12 @@
         textContent: "No answer from the server, so this result is out of date. Your photo and settings are kept.",
       }));
     }
-    probing = null;
     if (document.querySelector(".pc-busy")) probeSoon();
   };
   const probeSoon = () => (probing ??= isOpen ? setTimeout(probe, PROBE_EVERY) : null);
-  ["input", "change", "click", "keydown"].forEach((type) => document.addEventListener(type, probeSoon, true));
+  const acted = () => {
+    isLeaving = false;
+    probeSoon();
+  };
+  ["input", "change", "click", "keydown", "pageshow"].forEach((type) => window.addEventListener(type, acted, true));
 })();
