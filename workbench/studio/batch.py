@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import threading
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import streamlit as st
+from cachetools.func import ttl_cache
 from streamlit.components.v2 import component
 from streamlit.components.v2.types import ComponentRenderer
 
@@ -115,9 +115,10 @@ def _photos(count: int) -> str:
     return f"Caption {count:,} photo{'s' * (count > 1)}"
 
 
-@st.cache_data(ttl=30, show_spinner="Looking for photos")
-def _count(folder: bytes) -> int:
-    return len(photos_to_caption(Path(os.fsdecode(folder))).rows)
+@ttl_cache(ttl=30)
+def _count(folder: Path) -> int:
+    """Kept for a moment, since each slider runs the page again."""
+    return len(photos_to_caption(folder).rows)
 
 
 def _examples(label: str) -> _Chosen:
@@ -144,7 +145,7 @@ def _to_write() -> _Chosen:
         return _examples(_photos(len(examples())))
     elif folder := folder_field("Folder on the server", "folder"):
         folder = folder.resolve()
-        label = _photos(_count(os.fsencode(folder)))
+        label = _photos(_count(folder))
         return _Chosen(label, folder.name, lambda _: photos_to_caption(folder), str(folder))
     return _examples("Try the example photos")
 
