@@ -100,8 +100,8 @@ def _section(record: Record, jpeg: bytes | None) -> str:
         lead += f'<p class="pc-headline">{paragraph}</p>'
         lead += f'<p class="pc-note">{markup.legend(paragraph)}</p>'
         lead += "".join(map(markup.warning, record["warnings"]))
-        lead += f'<p class="pc-note">{escape(_settings(record["settings"]))}</p>'
         reasons = _reasons(chosen, rows, record["settings"]["method"]) if rows else ""
+        reasons += _settings(record["settings"])
     # The last two classes keep a notebook from reading text between dollar signs as a formula.
     return (
         f'<div class="{_ROOT} tex2jax_ignore mathjax_ignore">'
@@ -130,7 +130,8 @@ def _settings(settings: Record) -> str:
     """Those that the method reads, unless they are empty."""
     names = ["model", *settings_read(settings["method"])]
     shown = {name: settings[name] for name in names if settings.get(name) not in (None, "", [], {})}
-    return " · ".join(f"{name} {value}" for name, value in shown.items())
+    line = escape(" · ".join(f"{name} {value}" for name, value in shown.items()))
+    return f'<details><summary>Settings</summary><p class="pc-note">{line}</p></details>'
 
 
 def _reasons(chosen: Sequence[ScoredSentence], rows: Sequence[ScoredSentence], method: str) -> str:

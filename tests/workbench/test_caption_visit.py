@@ -197,7 +197,7 @@ def test_the_download_is_the_result_on_show(page, paragraph):
     saved = page.context.new_page()
     saved.set_content(download(page, "Download").decode())
     expect(saved.locator(".pc-headline")).to_have_text(text)
-    expect(saved.get_by_text("mml 11")).to_be_visible()
+    expect(saved.get_by_text("mml 11")).to_be_attached()
     assert saved.locator("img").evaluate("(photo) => photo.naturalWidth") == 640
 
 
