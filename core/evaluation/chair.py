@@ -53,9 +53,13 @@ def _images(document: Any) -> list[tuple[Any, str, list[str]]]:
 
 
 def read_objects(path: Path) -> list[Row]:
+    return parse_objects(read_text(path), str(path))
+
+
+def parse_objects(text: str, path: str) -> list[Row]:
     """COCO's instances file, or lists of classes by image: one row an image, with commas between."""
     try:
-        images = _images(json.loads(read_text(path)))
+        images = _images(json.loads(text))
         classes = {name: class_named(name) for _, _, names in images for name in names}
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ParacapError(

@@ -42,6 +42,14 @@ class Evaluation:
             summary["paired"] = significance.paired(scores, self.systems[baseline])
         return summary | {"warnings": list(self.warnings)}
 
+    def folded_warnings(self) -> list[str]:
+        """What holds for every system is said once, without their names."""
+        first, folded = f"{next(iter(self.systems))}: ", list(self.warnings)
+        for problem in (w.removeprefix(first) for w in self.warnings if w.startswith(first)):
+            if (each := {f"{name}: {problem}" for name in self.systems}) <= set(folded):
+                folded = [problem if warning in each else warning for warning in folded]
+        return list(dict.fromkeys(folded))
+
 
 def _named(ids: Collection[str]) -> str:
     return ", ".join(sorted(ids)[:5]) + (f" and {len(ids) - 5} more" if len(ids) > 5 else "")
@@ -53,6 +61,10 @@ def as_references(rows: Sequence[Row]) -> dict[str, list[str]]:
         if is_word(row.text):
             references.setdefault(row.id, []).append(row.text)
     return references
+
+
+def as_objects(rows: Sequence[Row]) -> dict[str, set[str]]:
+    return {row.id: set(row.text.split(",")) - {""} for row in rows}
 
 
 def as_predictions(rows: Sequence[Row], name: str) -> dict[str, str]:
@@ -69,7 +81,9 @@ def seen_warning(model: str, seen: Collection[str], items: Sequence[Item]) -> li
     return [f"{message}: {_named(known)}"] if known else []
 
 
-def _readable(photos: Mapping[str, Path], ids: Collection[str], warnings: list[str]) -> set[str]:
+def _readable(
+    photos: Mapping[str, Path | bytes], ids: Collection[str], warnings: list[str]
+) -> set[str]:
     """Checked first, so that one broken file does not end a long run late."""
     good = set()
     for image in sorted(ids):
@@ -163,7 +177,7 @@ def gather(
     extra = pair(pairing.references, {kind: rows for kind, rows in others.items() if rows})
     evidence = Evidence(
         as_references(pairing.references) if references else {},
-        {row.id: set(row.text.split(",")) - {""} for row in extra.systems.get("objects", ())},
+        as_objects(extra.systems.get("objects", ())),
         {row.id: Path(row.text) for row in extra.systems.get("photos", ())},
     )
     if references and not evidence.references:

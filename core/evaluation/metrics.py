@@ -39,7 +39,7 @@ class Evidence:
 
     references: References = field(default_factory=dict)
     objects: Mapping[str, Collection[str]] = field(default_factory=dict)
-    photo: Mapping[str, Path] = field(default_factory=dict)
+    photo: Mapping[str, Path | bytes] = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict)  # the device, and given settings
 
     def given(self) -> dict[str, Mapping[str, Any]]:

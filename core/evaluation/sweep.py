@@ -1,12 +1,10 @@
-"""The same photos under many settings, with the figures of each."""
+"""The same photos under many settings."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from core.datasets.subjects import Subject
-from core.evaluation.metrics import References
-from core.evaluation.scorer import Scorer, Scores
 from core.pipeline import Caption, Pipeline
 from core.settings import Settings
 from core.support.progress import Progress, silent
@@ -33,9 +31,3 @@ def caption_variants(
                 on_caption(caption)
                 progress("Captioning", done, total)
     return results
-
-
-def scores_of(captions: Mapping[str, str], references: References, scorer: Scorer) -> Scores:
-    """On the images that have a reference; if none has, on all, by the metrics that need none."""
-    known = {image: text for image, text in captions.items() if image in references}
-    return scorer.score(known, references) if known else scorer.score(captions, {})

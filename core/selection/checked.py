@@ -198,7 +198,8 @@ def checked(pool: Pool, settings: Settings) -> Selection:
     order = rules.cohesion.order(chosen)
     order = [order[at] for at in in_reading_order([pool.sentences[place].text for place in order])]
     won = {place: step[place] for place, step in zip(chosen, steps, strict=False)}
-    return conclude(steps, order, barred, _warnings(won, chosen[0], settings, pool))
+    warnings = _warnings(won, chosen[0], settings, pool)
+    return conclude(steps, order, barred, warnings, formula, settings.threshold)
 
 
 def _too_low(row: ScoredSentence, settings: Settings) -> str:

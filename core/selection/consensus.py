@@ -190,4 +190,4 @@ def consensus(pool: Pool, settings: Settings) -> Selection:
     known = {place: row.rs for rows in steps for place, row in rows.items() if row.rs is not None}
     for place in barred.keys() & known.keys():
         barred[place] = with_rs(barred[place], known[place], formula)
-    return conclude(steps, cohesion.order(chosen), barred)
+    return conclude(steps, cohesion.order(chosen), barred, formula=formula)

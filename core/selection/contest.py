@@ -28,6 +28,20 @@ class Formula:
         share = min(value / self.enough[term], 1) if term in self.enough else value
         return float(share ** self.exponents[term])
 
+    def written(self, rows: Sequence[ScoredSentence]) -> str:
+        """The score of these rows, such as "(LS + DS) · LP": only the terms that had a say in it."""
+        known = {term for row in rows for term in row.terms}
+        summed = [TERMS[term].label for term in self.summed if term in known]
+        factors = []
+        for term, exponent in self.exponents.items():
+            if exponent and term in known:
+                base = TERMS[term].label
+                base = f"min(1, {base} / {self.enough[term]:g})" if term in self.enough else base
+                factors.append(base if exponent == 1 else f"{base}^{exponent:g}")
+        total = " + ".join(summed)
+        total = f"({total})" if len(summed) > 1 and factors else total
+        return " · ".join(filter(None, [total, *factors])) or "the same for all"
+
     def gaps(self, loser: ScoredSentence, winner: ScoredSentence) -> dict[str, float]:
         """The share of the winner's score that each of its weaker terms costs the loser."""
         total, gaps = sum(winner.terms.get(term, 0) for term in self.summed), {}
@@ -135,6 +149,8 @@ def conclude(
     order: Sequence[int],
     barred: Rows | None = None,
     warnings: Sequence[str] = (),
+    formula: Formula | None = None,
+    threshold: float | None = None,
 ) -> Selection:
     """`barred` holds the sentences that were kept out of the contest, with the reason."""
     last = {place: row for rows in (*steps, barred or {}) for place, row in rows.items()}
@@ -143,4 +159,6 @@ def conclude(
         sentences=tuple(last[place] for place in sorted(last)),
         steps=tuple(tuple(step.values()) for step in steps),
         warnings=tuple(warnings),
+        formula=formula,
+        threshold=threshold,
     )

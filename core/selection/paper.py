@@ -101,4 +101,4 @@ def select(pool: Pool, settings: Settings) -> Selection:
         if everyone:
             break
     warnings = _out_of_reach(steps[1:], settings) if len(chosen) == 1 else []
-    return conclude(steps, chosen, barred, warnings)
+    return conclude(steps, chosen, barred, warnings, formula, settings.threshold)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from core.selection.terms import TERMS, Rating
 from core.support.options import Weights
+
+if TYPE_CHECKING:
+    from core.selection.contest import Formula
 
 DOUBTFUL = 0.4  # RS under which pages mark a sentence
 
@@ -68,6 +71,8 @@ class Selection:
     sentences: tuple[ScoredSentence, ...]  # each once, at the step where it won or last competed
     steps: tuple[tuple[ScoredSentence, ...], ...]  # the rivals of each step
     warnings: tuple[str, ...] = ()  # for the reader of the paragraph, a line each
+    formula: Formula | None = field(default=None, compare=False)  # of the scores, if there are any
+    threshold: float | None = None  # the score that each step after the first asked for
 
     @property
     def text(self) -> str:
@@ -75,9 +80,9 @@ class Selection:
 
     def changed(self, change: Callable[[ScoredSentence], ScoredSentence]) -> Selection:
         """With `change` made to every sentence; one that it unselects leaves the paragraph."""
-        return Selection(
-            tuple(row for row in map(change, self.chosen) if row.selected),
-            tuple(map(change, self.sentences)),
-            tuple(tuple(map(change, step)) for step in self.steps),
-            self.warnings,
+        return replace(
+            self,
+            chosen=tuple(row for row in map(change, self.chosen) if row.selected),
+            sentences=tuple(map(change, self.sentences)),
+            steps=tuple(tuple(map(change, step)) for step in self.steps),
         )

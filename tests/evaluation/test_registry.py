@@ -5,7 +5,6 @@ from PIL import Image
 
 from core import ParacapError, evaluate, register_metric, register_source
 from core.evaluation.scorer import Scorer
-from core.evaluation.sweep import scores_of
 
 CAPTIONS = {"a": "Red, white, and blue.", "b": "Plain."}
 PLUGIN = '''
@@ -43,7 +42,7 @@ def test_a_plugins_metric_is_in_the_help_the_output_and_the_sweeps(paracap, comm
     assert (summary["commas"], summary["intervals"]["commas"][0]) == (0.5, 0)
     assert not {"density", "words_per_paragraph"} & summary.keys()
     assert "commas:" in summary["signature"]
-    scores = scores_of(CAPTIONS, {}, Scorer())
+    scores = Scorer().score(CAPTIONS, {})
     assert (scores.labels(without=["diversity"]), scores.summary()["commas"]) == (
         {"commas": "Commas"},
         1,

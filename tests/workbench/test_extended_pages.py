@@ -158,7 +158,7 @@ def test_a_plugins_term_metric_and_source_are_in_explore_and_compare(visit):
     expect(page.locator(".pc-warning").first).to_contain_text("out of reach")
 
     page = visit("/compare?systems=2&a_model=script&b_model=script&b_method=last")
-    expect(page.locator("th", has_text="Full stops")).to_be_attached()
+    expect(page.locator("td", has_text="Full stops")).to_be_attached()
     page.get_by_role("tab", name="Paragraphs").click()
     choose(page, re.compile(r"\bIn$"), "Full stops")
     expect(page.locator(".pc-example").first).to_contain_text("Full stops -2.0")
@@ -196,3 +196,22 @@ def test_explore_steps_through_checked(visit):
     page.get_by_role("tab", name="Your own text").click()
     type_in(page, "Type a sentence to get its scores", "The saucer is purple.")
     expect(page.get_by_test_id("stMetric").filter(has_text="Truth")).to_contain_text("0.40")
+    expect(page.get_by_text("Score = (LS + DS) · LP · Truth^2.").first).to_be_visible()
+
+
+def test_explore_shows_a_plugins_one_step_and_no_formula_of_another(visit):
+    page = visit("/explore?model=script&method=last&view=Step+through")
+    expect(page.get_by_text("last, in 1 step")).to_be_visible()
+    expect(page.locator("tr", has_text=OPENING)).to_contain_text("It came too early.")
+    expect(page.locator("tr", has_text=STAIN)).to_contain_text("✓")
+    expect(page.get_by_text(re.compile("core =|Word mover|LP at"))).to_have_count(0)
+
+
+def test_doubt_is_in_compare_and_the_sweeps_once_it_is_asked_for(visit):
+    page = visit("/compare?systems=2&a_model=script&b_model=script&b_method=last")
+    page.get_by_text("More metrics").click()
+    page.get_by_text("Check against the photos").click()
+    cells = page.locator("tr", has_text="Expected false (%)").locator("td")
+    expect(cells.nth(2)).to_contain_text("60.0 (")  # the stain's truth is 0.4
+    page = visit("/explore?model=script&method=select&check=true")
+    expect(page.locator(".gtitle", has_text="Expected false (%)")).to_be_visible()

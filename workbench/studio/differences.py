@@ -1,4 +1,7 @@
-"""Compare's views of a finished comparison: scores, words, and paragraphs side by side."""
+"""Compare's views of a finished comparison: scores, words, and paragraphs side by side.
+
+Every count is read from the evaluation and its tokens, so it is the one that `evaluate` gives.
+"""
 
 from __future__ import annotations
 
@@ -12,17 +15,19 @@ from typing import Any
 import streamlit as st
 
 from core.evaluation.evaluate import Evaluation
+from core.evaluation.metrics import Evidence, References
 from core.evaluation.scorer import Scores
-from core.formats.text import repeated_trigrams, stop_words, words
+from core.formats.text import stop_words, words
 from workbench.look import FIGURE_LABELS
 from workbench.studio import figures
 from workbench.studio.photos import NO_REFERENCES, PhotoSet
 from workbench.studio.widgets import (
     chart,
+    choice,
     download_csv,
     example,
     heading,
-    linked,
+    kept,
     note,
     scorer,
     table,
@@ -32,23 +37,55 @@ from workbench.studio.widgets import (
 REFERENCES = "References"
 _PAGE = 10
 _RANKED = ("METEOR", "CIDEr", "BLEU-4", "unique_words_per_paragraph", "words_per_paragraph")
+_DIVERSITY = (
+    "words_per_paragraph",
+    "repeated_trigrams",
+    "unique_words_per_paragraph",
+    "unique_words",
+)
+_HISTOGRAMS = (
+    ("words_per_paragraph", "Lengths", "words", "lengths"),
+    ("repeated_trigrams", "Repeated trigrams", "repeats in a paragraph", "repeats"),
+)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    captions: dict[str, dict[str, str]]  # by system, the baseline first; all on the same images
-    evaluation: Evaluation | None
+    evaluation: Evaluation  # of the systems, the baseline first
+    texts: dict[str, dict[str, str]]  # of the scored images: each system's, then a reference
+    scores: dict[str, Scores]  # of those texts
     warnings: Sequence[str]
     problems: Sequence[str]
     cautions: Mapping[str, Sequence[str]]  # the warnings of each image's paragraphs
 
+    @classmethod
+    def of(
+        cls,
+        captions: Mapping[str, Mapping[str, str]],
+        evaluation: Evaluation,
+        references: References,
+        warnings: Sequence[str],
+        problems: Sequence[str],
+        cautions: Mapping[str, Sequence[str]],
+    ) -> Comparison:
+        scores = dict(evaluation.systems)
+        ids = next(iter(scores.values())).ids
+        texts = {name: {image: own[image] for image in ids} for name, own in captions.items()}
+        if all(image in references for image in ids):
+            texts[REFERENCES] = own = {image: references[image][0] for image in ids}
+            scores[REFERENCES] = scorer().measure(own, Evidence(references), ["diversity"])
+        return cls(evaluation, texts, scores, warnings, problems, cautions)
+
+    @cached_property
+    def per_image(self) -> dict[str, list[dict[str, Any]]]:
+        return {name: own.per_image() for name, own in self.scores.items()}
+
     @cached_property
     def metric_rows(self) -> list[dict[str, Any]]:
-        assert self.evaluation is not None
-        baseline = next(iter(self.captions))
+        baseline = next(iter(self.texts))
         summaries = {
             n: self.evaluation.summary(n, None if n == baseline else baseline)
-            for n in self.captions
+            for n in self.evaluation.systems
         }
         rows = []
         labels = self.evaluation.systems[baseline].labels(without=["diversity"])
@@ -61,17 +98,10 @@ class Comparison:
                     )
                     if gap := summary.get("paired", {}).get(metric):
                         row[f"{name[0]} − {baseline[0]}"] = (
-                            f"{gap['difference']:.1f}, p {gap['p']:.3f}" + " *" * (gap["p"] < 0.05)
+                            f"{gap['difference']:+z.1f}, p {gap['p']:.3f}" + " *" * (gap["p"] < 0.05)
                         )
             rows += [row] if len(row) > 1 else []
         return rows
-
-    def with_references(self, photos: PhotoSet) -> dict[str, dict[str, str]]:
-        if self.evaluation is None:
-            return self.captions
-        return self.captions | {
-            REFERENCES: {i: photos.references[i][0] for i in next(iter(self.captions.values()))}
-        }
 
 
 def shown_figures(scores: Scores, built_in: Sequence[str]) -> dict[str, str]:
@@ -80,45 +110,31 @@ def shown_figures(scores: Scores, built_in: Sequence[str]) -> dict[str, str]:
     return own | scores.labels(without=("coco", "diversity"))
 
 
-def _unreferenced(captions: dict[str, str]) -> dict[str, Any]:
-    """The figures that need no references."""
-    found = scorer().score(captions, {})
-    summary = found.summary()
-    figures = {label: summary[name] for name, label in found.labels().items()}
-    return figures | {"unique_words": summary["unique_words"]}
+def _system(label: str, key: str, names: Sequence[str], default: int) -> str:
+    """Kept by its letter, so that the choice stays when the system's file or settings change."""
+    letters = {name[0]: name for name in names}
+    return letters[choice(label, key, letters, names[default][0], format_func=letters.get)]
 
 
 def scores(result: Comparison, photos: PhotoSet) -> None:
-    texts = result.with_references(photos)
-    heading(f"Metrics on {len(next(iter(texts.values())))} images")
-    if result.evaluation:
-        note("Each score has its 95% bootstrap interval. Differences are paired; * marks p < 0.05.")
-        table(result.metric_rows, "metrics")
-    else:
+    heading(f"Metrics on {len(next(iter(result.texts.values())))} images")
+    note("Each score has its 95% bootstrap interval. Differences are paired; * marks p < 0.05.")
+    table(result.metric_rows, "metrics", wrap=True)
+    if not photos.references:
         note(NO_REFERENCES)
     warn(result.warnings)
     heading("Length and diversity")
-    table(
-        [{"System": name} | _unreferenced(own) for name, own in texts.items()],
-        "diversity",
-    )
-    left, right = st.columns(2)
-    with left:
-        lengths = {name: [len(words(text)) for text in own.values()] for name, own in texts.items()}
-        chart(figures.histograms(lengths, "Lengths", "words"), "lengths")
-    with right:
-        repeats = {
-            name: [repeated_trigrams(words(text)) for text in own.values()]
-            for name, own in texts.items()
-        }
-        chart(figures.histograms(repeats, "Repeated trigrams", "repeats in a paragraph"), "repeats")
+    summaries = {name: own.summary() for name, own in result.scores.items()}
+    rows = [{"System": name} | {f: own[f] for f in _DIVERSITY} for name, own in summaries.items()]
+    table(rows, "diversity", wrap=True)
+    for column, (figure, title, unit, file) in zip(st.columns(2), _HISTOGRAMS, strict=True):
+        values = {name: [row[figure] for row in own] for name, own in result.per_image.items()}
+        with column:
+            chart(figures.histograms(values, title, unit), file)
 
 
 def vocabulary(result: Comparison, photos: PhotoSet) -> None:
-    tokens = {
-        name: [words(text) for text in own.values()]
-        for name, own in result.with_references(photos).items()
-    }
+    tokens = {name: own.tokens for name, own in result.scores.items()}
     counts = {
         name: Counter(word for paragraph in own for word in paragraph)
         for name, own in tokens.items()
@@ -150,8 +166,10 @@ def vocabulary(result: Comparison, photos: PhotoSet) -> None:
 
     heading("Words that one uses and the other never does")
     left, right = st.columns(2)
-    one = left.selectbox("One", list(counts), 0, **linked("one"))
-    other = right.selectbox("The other", list(counts), len(result.captions) - 1, **linked("other"))
+    with left:
+        one = _system("One", "one", list(counts), 0)
+    with right:
+        other = _system("The other", "other", list(counts), len(result.evaluation.systems) - 1)
     for column, user, stranger, name in (
         (left, one, other, "only-one"),
         (right, other, one, "only-other"),
@@ -168,39 +186,36 @@ def vocabulary(result: Comparison, photos: PhotoSet) -> None:
 
 
 def paragraphs(result: Comparison, photos: PhotoSet) -> None:
-    texts, names = result.with_references(photos), list(result.captions)
+    texts, names = result.texts, list(result.evaluation.systems)
     measures: dict[str, dict[str, dict[str, float]]] = {}  # measure, system, image
-    for name, own in result.captions.items():
-        scored = result.evaluation.systems[name] if result.evaluation else scorer().score(own, {})
-        labels = shown_figures(scored, _RANKED)
-        for row in scored.per_image():
+    for name in names:
+        labels = shown_figures(result.scores[name], _RANKED)
+        for row in result.per_image[name]:
             for figure, label in labels.items():
                 if row.get(figure) is not None:
                     by_image = measures.setdefault(label, {}).setdefault(name, {})
                     by_image[row["image_id"]] = row[figure]
     columns = st.columns(4)
-    system = columns[0].selectbox(
-        f"Gain over {names[0][0]} of", names, len(names) - 1, **linked("gain")
-    )
-    measure = columns[1].selectbox("In", list(measures), **linked("measure"))
-    order = columns[2].selectbox("Order", ["Worst first", "Best first"], **linked("order"))
-    wanted = set(words(columns[3].text_input("With the word", **linked("word"))))
+    with columns[0]:
+        system = _system(f"Gain over {names[0][0]} of", "gain", names, -1)
+    with columns[1]:
+        measure = choice("In", "measure", measures)
+    with columns[2]:
+        order = choice("Order", "order", ["Worst first", "Best first"])
+    wanted = set(words(kept(columns[3].text_input, "With the word", "word", "")))
     values = measures[measure]
     base = values.get(names[0], {})
-    gains = {
-        image: own - base[image] for image, own in values.get(system, {}).items() if image in base
-    }
+    gains = {i: own - base[i] for i, own in values.get(system, {}).items() if i in base}
     images = [
         i
         for i in sorted(gains, key=gains.__getitem__, reverse=order == "Best first")
         if any(wanted <= set(words(own[i])) for own in texts.values())
     ]
     pages = max((len(images) - 1) // _PAGE + 1, 1)
-    start = (
-        _PAGE * (st.number_input(f"Page, of {pages}", 1, pages, width=160, **linked("page")) - 1)
-        if pages > 1
-        else 0
-    )
+    start, bounds = 0, {"min_value": 1, "max_value": pages}
+    if pages > 1:
+        number = kept(st.number_input, f"Page, of {pages}", "page", 1, width=160, **bounds)
+        start = _PAGE * (number - 1)
     note(f"{len(images)} of {len(gains)} images")
     for image in images[start : start + _PAGE]:
         example(

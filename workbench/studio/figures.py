@@ -63,7 +63,7 @@ def lines(
             name=plain(name, 50),
             mode=mode,
             marker={"size": 9, "color": colour},
-            unselected={"marker": {"opacity": 0.6}},
+            unselected={"marker": {"opacity": 1}},
         )
     if mark is not None:
         figure.add_vline(
@@ -104,36 +104,53 @@ def heat_map(
     x: str = "",
     y: str = "",
 ) -> go.Figure:
-    """Cells lie at whole coordinates. A heat map takes no clicks, so unseen dots on top do."""
+    """A heat map takes no clicks, so unseen dots on its cells do, numbered column by column."""
+    most = max((abs(value or 0) for row in values for value in row), default=0)
+    decimals = 0 if most >= 100 else 1 if most >= 10 else 2
     figure = go.Figure(
         go.Heatmap(
             z=values,
             colorscale=_SCALE,
-            texttemplate="%{z:.3~r}",
+            texttemplate=f"%{{z:.{decimals}f}}",
             showscale=False,
             hoverinfo="skip",
             xgap=2,
             ygap=2,
         )
     )
-    cells = [(column, row) for row in range(len(ys)) for column in range(len(xs))]
+    cells = [(column, row) for column in range(len(xs)) for row in range(len(ys))]
     figure.add_scatter(
         x=[c for c, _ in cells],
         y=[r for _, r in cells],
         mode="markers",
-        marker={"size": 34, "symbol": "square", "color": "rgba(0,0,0,0)"},
+        marker={"color": "rgba(0,0,0,0)"},
         hoverinfo="none",
     )
     for update, names, label in ((figure.update_xaxes, xs, x), (figure.update_yaxes, ys, y)):
         update(
             tickvals=list(range(len(names))),
             ticktext=[plain(n, 44) for n in names],
-            title=label,
+            title=plain(label),
             showgrid=False,
             zeroline=False,
             range=[-0.5, len(names) - 0.5],
         )
     return _styled(figure, title, x, max(280, 110 + 30 * len(ys)))
+
+
+def with_pick(figure: go.Figure, index: int) -> go.Figure:
+    """Marks a point of a line, or a cell of a heat map."""
+    dots, line = figure.data[-1], {"color": PALETTE[1], "width": 3}
+    if len(figure.data) == 1:
+        widths = [line["width"] if at == index else 0 for at in range(len(dots.x))]
+        sizes = [14 if width else 9 for width in widths]
+        return figure.update_traces(
+            marker={"size": sizes, "opacity": 1, "line": line | {"width": widths}}
+        )
+    x, y = dots.x[index], dots.y[index]
+    return figure.add_shape(
+        type="rect", x0=x - 0.47, x1=x + 0.47, y0=y - 0.47, y1=y + 0.47, line=line
+    )
 
 
 def contest(rows: Sequence[ScoredSentence], threshold: float | None) -> go.Figure:

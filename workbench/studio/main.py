@@ -25,7 +25,8 @@ def main() -> None:
         position="hidden",
     )
     st.set_page_config(f"{page.title} · paracap", str(STATIC / "icon.svg"), layout="wide")
-    st.html(f"<style>{stylesheet()}</style>")
+    own = (STATIC / "figures.css").read_text(encoding="utf-8")
+    st.html(f"<style>{stylesheet()}{own}</style>")
     st.html(navigation(page.title))
     follow_address()
     with contained():

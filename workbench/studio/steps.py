@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import streamlit as st
@@ -13,10 +12,8 @@ from core.formats.candidates import candidate_lines
 from core.formats.text import as_sentence, sentences, words
 from core.kernels.devices import pick_device
 from core.selection.engine import SelectionEngine, load_engine
-from core.selection.pool import Pool
 from core.selection.results import ScoredSentence, Selection
-from core.selection.selectors import settings_read
-from core.selection.terms import TERMS
+from core.selection.terms import TERMS, terms_in_use
 from core.settings import METHODS, SELECTORS, Settings
 from core.sources.given import plain
 from core.support.errors import ParacapError
@@ -26,18 +23,12 @@ from workbench.look import sentence_notes, terms_of
 from workbench.studio import figures
 from workbench.studio.jobs import computed
 from workbench.studio.photos import PhotoSet
-from workbench.studio.widgets import chart, example, heading, linked, note, table
+from workbench.studio.widgets import chart, choice, contained, example, heading, kept, note, table
 
 _SAMPLE = """A cup of coffee sits on a red saucer. The cup is on a saucer. A spoon lies beside the cup.
 A cup cup of coffee is on the. The table is made of worn brown wood. The coffee is.
 There is coffee in a small cup. The saucer is red. Pale foam floats on top of the drink."""
 _SHOWN = 12  # rivals in a figure
-
-
-@dataclass(frozen=True)
-class Walk:
-    pool: Pool
-    selection: Selection
 
 
 def _selecting(model: str, settings: Settings) -> Settings:
@@ -51,74 +42,70 @@ def _engine() -> SelectionEngine:
     return load_engine(pick_device(context.device))
 
 
-def _walk(paragraphs: Sequence[str], subject: Subject, settings: Settings) -> Walk:
-    selection = _engine().choose(paragraphs, settings, subject)
+def _show(selection: Selection, title: str, photos: PhotoSet, name: str) -> None:
     if not selection.chosen:
         raise ParacapError("the candidates hold no sentence")
-    return Walk(_engine().pool(paragraphs, settings), selection)
-
-
-def _show(walk: Walk, title: str, photos: PhotoSet, name: str) -> None:
-    example(name, photos.picture(name), [(title, walk.selection.text)], walk.selection.warnings)
+    example(name, photos.picture(name), [(title, selection.text)], selection.warnings)
 
 
 def model_view(photos: PhotoSet, model: str, settings: Settings) -> None:
-    name = st.selectbox("Photo", list(photos.files), **linked("photo"))
-    settings = _selecting(model, settings)
+    name, settings = choice("Photo", "photo", photos.files), _selecting(model, settings)
 
-    def work(progress: Progress) -> Walk:
-        subject = photos.subject(name)
-        caption = context.pipeline(model).run(
-            subject, settings, lambda text: progress("Sampling", 0, 1)
-        )
-        return _walk([candidate.text for candidate in caption.candidates], subject, settings)
+    def work(progress: Progress) -> Selection | None:
+        pipeline, subject = context.pipeline(model), photos.subject(name)
+        return pipeline.run(subject, settings, lambda text: progress("Sampling", 0, 1)).selection
 
-    if walk := computed("steps", (photos.key, context.revision(model), settings, name), work):
-        _show(walk, "The paragraph", photos, name)
-        _step_through(walk, settings)
+    if selection := computed("steps", (photos.key, context.revision(model), settings, name), work):
+        _show(selection, "The paragraph", photos, name)
+        _step_through(selection, settings)
 
 
 def own_text_view(photos: PhotoSet, model: str, settings: Settings) -> None:
-    pasted = st.text_area(
-        "Candidate paragraphs from any system, one on each line", _SAMPLE, height=130
-    )
-    name = st.selectbox("The photo that they describe", list(photos.files), **linked("photo"))
-    lines, settings = list(map(plain, candidate_lines(pasted))), _selecting(model, settings)
-    key = (photos.key, settings, name, pasted)
-    walk = computed("own", key, lambda progress: _walk(lines, photos.subject(name), settings))
-    if walk is None:
-        return
-    _show(walk, "Selected from your candidates", photos, name)
-    typed = st.text_input("Type a sentence to get its scores", placeholder="The saucer is blue.")
+    label = "Candidate paragraphs from any system, one on each line"
+    pasted = kept(st.text_area, label, "text", _SAMPLE, height=130)
+    name = choice("The photo that they describe", "photo", photos.files)
+    result, settings = st.container(), _selecting(model, settings)
+    label = "Type a sentence to get its scores"
+    typed = kept(st.text_input, label, "sentence", "", placeholder="The saucer is blue.")
+    lines, key = list(map(plain, candidate_lines(pasted))), (photos.key, settings, name, pasted)
+    with result:
+        selection = computed(
+            "own", key, lambda progress: _engine().choose(lines, settings, photos.subject(name))
+        )
+        if selection is None:
+            return
+        _show(selection, "Selected from your candidates", photos, name)
 
-    def work(progress: Progress) -> list[ScoredSentence]:
-        return _score_typed(typed, lines, walk, photos.subject(name), settings)
+    def work(progress: Progress) -> list[tuple[ScoredSentence, str]]:
+        return _score_typed(typed, lines, selection, photos.subject(name), settings)
 
-    for row in (computed("typed", (*key, typed), work) if sentences(typed) else None) or ():
-        note(f"“{row.text}” {row.verdict} {sentence_notes(row)}")
-        numbers = {TERMS[term].label: row.terms[term] for term in terms_of([row])}
-        numbers |= {} if row.score is None else {"Score": row.score}
-        with st.container(horizontal=True):
-            for label, value in numbers.items():
-                st.metric(label, f"{value:.2f}")
-    _step_through(walk, settings)
+    with contained():
+        for row, why in (
+            computed("typed", (*key, typed), work) if sentences(typed) else None
+        ) or ():
+            note(f"“{row.text}” {why}")
+            numbers = {TERMS[term].label: row.terms[term] for term in terms_of([row])}
+            numbers |= {} if row.score is None else {"Score": row.score}
+            with st.container(horizontal=True):
+                for label, value in numbers.items():
+                    st.metric(label, f"{value:.2f}")
+    _step_through(selection, settings)
 
 
 def _score_typed(
-    typed: str, lines: Sequence[str], walk: Walk, subject: Subject, settings: Settings
-) -> list[ScoredSentence]:
+    typed: str, lines: Sequence[str], before: Selection, subject: Subject, settings: Settings
+) -> list[tuple[ScoredSentence, str]]:
     """By the selector itself, as if one more candidate had each sentence after the chosen opening."""
-    opening = walk.selection.chosen[0].text
-    more = [f"{opening} {as_sentence(sentence)}" for sentence in sentences(typed)]
-    rows = [
-        row
-        for row in _engine().choose([*lines, *more], settings, subject).sentences
-        if row.candidate >= len(lines) and row.position and not row.cut_from
-    ]
-    if "rs" not in METHODS[settings.method].terms:
-        return rows
-    ratings = _engine().ratings("rs", [row.text for row in rows], settings, subject)
-    return [row.with_terms(rs=rs) for row, rs in zip(rows, ratings, strict=True)]
+    more = [f"{before.chosen[0].text} {as_sentence(sentence)}" for sentence in sentences(typed)]
+    selection, found = _engine().choose([*lines, *more], settings, subject), []
+    for row in selection.sentences:
+        if row.candidate >= len(lines) and row.position and not row.cut_from:
+            formula = selection.formula and f"Score = {selection.formula.written([row])}."
+            why = " ".join(filter(None, [row.verdict, sentence_notes(row), formula]))
+            if "rs" in METHODS[settings.method].terms:  # shown even where it has no say
+                row = row.with_terms(rs=_engine().ratings("rs", [row.text], settings, subject)[0])
+            found.append((row, why))
+    return found
 
 
 def _sentence_table(rows: Sequence[ScoredSentence], name: str) -> None:
@@ -130,36 +117,39 @@ def _sentence_table(rows: Sequence[ScoredSentence], name: str) -> None:
         | {"notes": sentence_notes(row) or None}
         for row in rows
     ]
-    table(records, name)
+    table(records, name, wrap=True)
 
 
-def _step_through(walk: Walk, settings: Settings) -> None:
-    steps, method = walk.selection.steps, settings.method
-    number = st.slider("Step", 1, len(steps), 2, **linked("step")) if len(steps) > 1 else 1
+def _step_through(selection: Selection, settings: Settings) -> None:
+    steps, method, number = selection.steps or [selection.sentences], METHODS[settings.method], 1
+    heading(f"{method.label}, in {len(steps)} step{'s' * (len(steps) > 1)}")
+    note(f"{method.help} {method.formula}")
+    if len(steps) > 1:
+        number = kept(st.slider, "Step", "step", 2, min_value=1, max_value=len(steps))
     rivals = sorted(steps[number - 1], key=lambda row: (not row.selected, -(row.score or 0)))
     before = [row for step in steps[: number - 1] for row in step if row.selected]
     note("Chosen so far: " + (" ".join(row.text for row in before) or "nothing."))
-    note(METHODS[method].formula or METHODS[method].help)
-    has_threshold = before and "threshold" in settings_read(method)
-    chart(figures.contest(rivals[:_SHOWN], settings.threshold if has_threshold else None), "rivals")
+    if selection.formula:
+        note(f"In this step, score = {selection.formula.written(rivals)}.")
+    if any(row.terms or row.score is not None for row in rivals):
+        threshold = selection.threshold if number > 1 else None
+        chart(figures.contest(rivals[:_SHOWN], threshold), "rivals")
     _sentence_table(rivals, "step")
     competed = {row for step in steps for row in step}
-    if barred := [row for row in walk.selection.sentences if row not in competed]:
+    if barred := [row for row in selection.sentences if row not in competed]:
         heading("Kept out by a rule, whatever their score")
         _sentence_table(barred, "kept-out")
-    _distances(walk.pool, before, rivals, settings)
+    if TERMS["ds"] in terms_in_use(settings):
+        _distances([*before, *rivals[:_SHOWN]], len(before), settings)
+    if any(row.lp for row in rivals):
+        chart(figures.length_penalties(rivals, settings.mml), "lp")
 
 
-def _distances(
-    pool: Pool,
-    before: Sequence[ScoredSentence],
-    rivals: Sequence[ScoredSentence],
-    settings: Settings,
-) -> None:
+def _distances(rows: Sequence[ScoredSentence], chosen: int, settings: Settings) -> None:
     """By the rows' own texts, since a selector may add cut-back sentences to its pool."""
     heading("Word mover's distance")
-    rows = [*before, *rivals[:_SHOWN]]
-    mover, places = pool.mover_of(tuple(words(row.text) for row in rows)), range(len(rows))
+    mover = _engine().pool((), settings).mover_of(tuple(words(row.text) for row in rows))
+    places = range(len(rows))
     names = [f"{figures.place_of(row)}: {row.text}" for row in rows]
     matrix = figures.heat_map(
         list(map(figures.place_of, rows)),
@@ -169,14 +159,9 @@ def _distances(
     )
     chart(matrix.update_yaxes(range=[len(rows) - 0.5, -0.5]), "wmd")
     left, right = st.columns(2)
-    source = names.index(left.selectbox("Words travel from", names, len(before)))
-    target = names.index(right.selectbox("to", names, 0 if before else len(rows) - 1))
     with left:
-        distance = mover.distances([source], [target]).item()
-        title = f"Which words travel to which: WMD {distance:.2f}"
-        chart(figures.word_flows(mover.flows(source, target), title), "flows")
+        source = names.index(choice("Words travel from", "from", names, names[chosen]))
     with right:
-        if any(row.lp for row in rivals):
-            chart(figures.length_penalties(rivals, settings.mml), "lp")
-        else:
-            note("LP has no say in this step.")
+        target = names.index(choice("to", "to", names, names[0 if chosen else -1]))
+    title = f"Which words travel to which: WMD {mover.distances([source], [target]).item():.2f}"
+    chart(figures.word_flows(mover.flows(source, target), title), "flows")

@@ -9,11 +9,10 @@ from typing import Any
 
 import streamlit as st
 
-from core.evaluation.scorer import NO_JAVA
-from core.evaluation.sweep import caption_variants, scores_of
+from core.evaluation.sweep import caption_variants
 from core.pipeline import Caption
 from core.settings import METHODS, Settings
-from core.support.progress import Progress, tracked
+from core.support.progress import Progress
 from workbench.context import context
 from workbench.controls import Control, changed, sliders
 from workbench.studio import figures
@@ -22,14 +21,15 @@ from workbench.studio.jobs import computed
 from workbench.studio.photos import NO_REFERENCES, PhotoSet
 from workbench.studio.widgets import (
     chart,
+    choice,
     download_csv,
     example,
     heading,
-    linked,
+    keep,
     note,
     problem,
-    scorer,
     table,
+    warn,
 )
 
 # Where even steps would miss what is interesting.
@@ -54,8 +54,9 @@ Axes = dict[Control, tuple[float, ...]]
 class Sweep:
     rows: list[dict[str, Any]]  # the swept settings and the figures, for each point
     labels: dict[str, str]  # of the figures
-    captions: list[dict[str, str]]
-    warnings: list[dict[str, Sequence[str]]]  # of each point's paragraphs
+    captions: dict[str, dict[str, str]]  # by the point's name
+    cautions: dict[str, dict[str, Sequence[str]]]  # the warnings of each point's paragraphs
+    warnings: list[str]  # about the figures
     problems: list[str]
 
 
@@ -76,17 +77,17 @@ def _values(control: Control, model: str, method: str) -> tuple[float, ...]:
 def _run(photos: PhotoSet, model: str, settings: Settings, axes: Axes, progress: Progress) -> Sweep:
     points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     variants = [changed(settings, point) for point in points]
-    warnings: dict[Settings, dict[str, Sequence[str]]] = {variant: {} for variant in variants}
+    names = [", ".join(f"{c.term or c.name} {v:g}" for c, v in point.items()) for point in points]
+    heard: dict[Settings, dict[str, Sequence[str]]] = {variant: {} for variant in variants}
 
     def hear(caption: Caption) -> None:
-        warnings[caption.settings][str(caption.image)] = caption.warnings
+        heard[caption.settings][str(caption.image)] = caption.warnings
 
     subjects, problems = photos.subjects(progress)
-    captions = caption_variants(context.pipeline(model), subjects, variants, progress, hear)
-    scored = [
-        scores_of(own, photos.references, scorer())
-        for own in tracked(captions, "Scoring", progress)
-    ]
+    written = caption_variants(context.pipeline(model), subjects, variants, progress, hear)
+    captions = dict(zip(names, written, strict=True))
+    evaluation = photos.evaluate(captions, progress)
+    scored = list(evaluation.systems.values())
     summaries = [own.summary() for own in scored]
     labels = {
         name: label
@@ -97,7 +98,8 @@ def _run(photos: PhotoSet, model: str, settings: Settings, axes: Axes, progress:
         {control.name: value for control, value in point.items()} | {n: own[n] for n in labels}
         for point, own in zip(points, summaries, strict=True)
     ]
-    return Sweep(rows, labels, captions, [warnings[variant] for variant in variants], problems)
+    cautions = {name: heard[variant] for name, variant in zip(names, variants, strict=True)}
+    return Sweep(rows, labels, captions, cautions, evaluation.folded_warnings(), problems)
 
 
 def _choose_axes(model: str, method: str) -> Axes:
@@ -109,10 +111,11 @@ def _choose_axes(model: str, method: str) -> Axes:
         return usable[name].label if name in usable else name
 
     left, right = st.columns(2)
-    usual = list(usable).index("threshold") if "threshold" in usable else 0
-    first = left.selectbox("Sweep", list(usable), usual, format_func=label, **linked("x"))
+    with left:
+        first = choice("Sweep", "x", usable, "threshold", format_func=label)
     others = [_NOTHING, *(name for name in usable if name != first)]
-    second = right.selectbox("Against, as a heat map", others, format_func=label, **linked("y"))
+    with right:
+        second = choice("Against, as a heat map", "y", others, format_func=label)
     return {usable[n]: _values(usable[n], model, method) for n in (first, second) if n in usable}
 
 
@@ -127,24 +130,22 @@ def view(photos: PhotoSet, model: str, settings: Settings) -> None:
         return
     for message in sweep.problems:
         problem(message)
-    note(
-        "Click a point to read its paragraphs. "
-        + (NO_REFERENCES if "CIDEr" not in sweep.rows[0] else "" if scorer().has_java else NO_JAVA)
-    )
-    _plots(sweep, axes, settings.method)
-
-    labels = [", ".join(f"{c.term or c.name} {row[c.name]:g}" for c in axes) for row in sweep.rows]
+    warn(sweep.warnings)
+    note("Click a point to read its paragraphs. " + NO_REFERENCES * (not photos.references))
+    plots, names = st.container(), list(sweep.captions)
     nearest = min(
-        range(len(labels)),
+        range(len(names)),
         key=lambda i: sum(abs(sweep.rows[i][c.name] - c.value(settings)) for c in axes),
     )
-    if (clicked := st.session_state.pop("clicked", None)) is not None:
-        st.session_state["point"] = labels[clicked]
-    point = st.selectbox("Paragraphs at", labels, nearest, **linked("point"))
-    captions, warnings = sweep.captions[labels.index(point)], sweep.warnings[labels.index(point)]
+    point = choice("Paragraphs at", "point", names, names[nearest])
+    with plots:
+        _plots(sweep, axes, settings.method, names.index(point))
+    captions, cautions = sweep.captions[point], sweep.cautions[point]
+    if len(captions) > _SHOWN:
+        note(f"The first {_SHOWN} of {len(captions)} photos; the CSV holds them all.")
     for name in list(captions)[:_SHOWN]:
         reference = [("Reference", text) for text in photos.references.get(name, ())[:1]]
-        example(name, photos.picture(name), [(point, captions[name]), *reference], warnings[name])
+        example(name, photos.picture(name), [(point, captions[name]), *reference], cautions[name])
     download_csv(
         [{"image_id": name, "caption": text} for name, text in captions.items()], "paragraphs"
     )
@@ -152,28 +153,29 @@ def view(photos: PhotoSet, model: str, settings: Settings) -> None:
     table(sweep.rows, "sweep")
 
 
-def _plots(sweep: Sweep, axes: Axes, method: str) -> None:
+def _plots(sweep: Sweep, axes: Axes, method: str, picked: int) -> None:
     first, last, is_line = next(iter(axes)), next(reversed(axes)), len(axes) == 1
-    xs, ys = axes[first], axes[last]
+    xs, ys, names = axes[first], axes[last], list(sweep.captions)
     papers = {c: None if _has_own_scale(c, method) else _PAPERS.get(c.name) for c in axes}
-    ticks = {c: [f"{v:g}" + " (paper)" * (v == papers[c]) for v in axes[c]] for c in axes}
+    ticks = {c: [f"{v:.3g}" + "*" * (v == papers[c]) for v in axes[c]] for c in axes}
     across = 3 if is_line else 2
-    columns = st.columns(across)
     for index, (metric, title) in enumerate(sweep.labels.items()):
-        values = [row[metric] for row in sweep.rows]
+        if index % across == 0:  # a row at a time, so that a phone shows them in order
+            columns = st.columns(across)
+        values = [row[metric] and round(row[metric], 4) for row in sweep.rows]  # BLEU's 0 is 1e-12
         if is_line:
             figure = figures.lines({title: (xs, values)}, title, first.label, papers[first])
         else:
             cells = [values[row :: len(ys)] for row in range(len(ys))]
             figure = figures.heat_map(
                 ticks[first], ticks[last], cells, title, first.label, last.label
-            )
-        name = "-".join([metric, *(control.name for control in axes)])
+            ).update_xaxes(tickangle=0)
+        # With another pick it is another chart, which has forgotten its own last click.
         with columns[index % across]:
-            points = chart(figure, name, clickable=True)
-        # A chart keeps its last click, so only a changed one counts.
-        if points and points != st.session_state.get(f"last-{name}"):
-            x, y = points[0]["x"], points[0]["y"]
-            if not is_line or x in xs:
-                st.session_state["clicked"] = xs.index(x) if is_line else x * len(ys) + y
-        st.session_state[f"last-{name}"] = points
+            chart(
+                figures.with_pick(figure, picked),
+                "-".join([metric, *(control.name for control in axes)]),
+                lambda clicked: keep(point=names[clicked]),
+            )
+    if not is_line and any(value is not None for value in papers.values()):
+        note("* marks the papers' value.")

@@ -210,33 +210,51 @@ def download_csv(rows: Sequence[Mapping[str, Any]], name: str) -> None:
     )
 
 
-def table(rows: Sequence[Mapping[str, Any]], name: str) -> None:
+def _cell(value: Any, tag: str = "td") -> str:
+    if isinstance(value, bool) or value is None:
+        value = "✓" * bool(value)
+    text = f"{value:.2f}" if isinstance(value, float) else str(value)
+    return f"<{tag}{' class=pc-long' * (len(text) > 26)}>{escape(text)}</{tag}>"
+
+
+def table(rows: Sequence[Mapping[str, Any]], name: str, wrap: bool = False) -> None:
+    """Sortable, or with `wrap` a plain table whose long texts and headings are shown whole."""
     labels = FIGURE_LABELS | {one.name: one.label for one in sliders()}
     labels |= {term.name: term.label for term in TERMS.values()}
-    frame = pd.DataFrame(rows).dropna(axis=1, how="all").rename(columns=labels)
-    numbers = {
-        str(column): st.column_config.NumberColumn(format="%.2f")
-        for column in frame.select_dtypes("float")
-    }
-    st.dataframe(frame, hide_index=True, column_config=numbers, placeholder="")
+    frame = pd.DataFrame(rows).dropna(axis=1, how="all")
+    if wrap:
+        head = "".join(_cell(labels.get(column, column), "th") for column in frame)
+        body = "".join(f"<tr>{''.join(_cell(row.get(c)) for c in frame)}</tr>" for row in rows)
+        st.html(f'<div class="pc-table" tabindex="0"><table><tr>{head}</tr>{body}</table></div>')
+    else:
+        frame = frame.rename(columns=labels)
+        numbers = {
+            str(column): st.column_config.NumberColumn(format="%.2f")
+            for column in frame.select_dtypes("float")
+        }
+        st.dataframe(frame, hide_index=True, column_config=numbers, placeholder="")
     download_csv(rows, name)
 
 
-def chart(figure: Any, name: str, clickable: bool = False) -> list[dict[str, Any]]:
-    """Show a figure with its save-as-image button; returns the points that were clicked."""
+def chart(figure: Any, name: str, on_click: Callable[[int], None] | None = None) -> None:
+    """Show a figure with its save-as-image button. `on_click` hears the nearest point's index."""
+    key = f"chart-{name}"
     config = {
         "displaylogo": False,
         "displayModeBar": True,
         "modeBarButtons": [["toImage"]],
         "toImageButtonOptions": {"filename": name, "scale": 2},
     }
-    if not clickable:
-        st.plotly_chart(figure, config=config, key=f"chart-{name}")
-        return []
-    event = st.plotly_chart(
-        figure, config=config, key=f"chart-{name}", on_select="rerun", selection_mode="points"
-    )
-    return list(event.selection.points)
+    if on_click is None:
+        st.plotly_chart(figure, config=config, key=key)
+        return
+
+    def clicked() -> None:
+        for point in st.session_state[key].selection.points[-1:]:
+            on_click(point["point_index"])
+
+    figure.update_layout(hoverdistance=-1)
+    st.plotly_chart(figure, config=config, key=key, on_select=clicked, selection_mode="points")
 
 
 def folder_field(label: str, key: str, help: str | None = None) -> Path | None:
