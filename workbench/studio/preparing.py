@@ -3,34 +3,41 @@
 from __future__ import annotations
 
 import shlex
-import shutil
+from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import streamlit as st
 
 from core.datasets.dataset import INDEX, Dataset
-from core.datasets.prepare import prepare
-from core.formats.archive import unpack
+from core.formats.archive import unpack_once
 from core.formats.collections import Source, read_source
-from core.formats.columns import Columns
-from core.kernels.devices import pick_device
-from core.support.storage import digest_of, home
-from workbench.context import context
-from workbench.launcher import new_folder
-from workbench.studio.jobs import Job, computed, watch
+from core.formats.photos import is_litter
+from core.formats.tables import JSON_SUFFIXES
+from core.support.detached import DetachedJob
+from core.support.errors import ParacapError
+from core.training.dependents import busy_with, dependents, list_datasets
+from workbench.launcher import new_folder, server_options
+from workbench.studio.jobs import computed
 from workbench.studio.photos import PhotoSet, datasets_folder
 from workbench.studio.widgets import (
+    choice,
     column_fields,
+    contained,
     example,
     folder_field,
     heading,
-    linked,
+    keep,
+    kept,
     note,
+    problem,
     table,
+    warn,
 )
 
-_LAYOUTS = """Name a folder or a captions file on the server, or upload a ZIP. It may hold:
+_ALL = "All of them"
+_OFFERED = 200  # caption files
+_LAYOUTS = """Upload a ZIP, or name a folder or a captions file on the server. It may hold:
 
 - photos, each with a `.txt` or `.caption` file of the same name;
 - a CSV, JSON or JSON-lines file with an image and a caption column, and the photos;
@@ -41,76 +48,152 @@ Splits in folders, file names or a column are kept. Without any, a tenth each go
 """
 
 
-def _unpacked(upload: Any) -> Path:
-    """The photos must stay: the data set points to them."""
-    folder = home() / "uploads" / digest_of(upload.getvalue())
-    if not folder.exists():
-        scratch = folder.with_name(f".{upload.file_id}")
-        try:
-            unpack(upload, scratch, upload.name)
-            scratch.mkdir(parents=True, exist_ok=True)
-            scratch.rename(folder)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
-    return folder
-
-
 def view() -> None:
     side, body = st.columns([1, 2.4], gap="large")
     with side:
-        typed = folder_field("Folder or captions file on the server", "source")
-        upload = st.file_uploader("Or a ZIP", type="zip")
+        _take_zip()
+        path = None
+        with contained():
+            path = folder_field("Or a folder or captions file on the server", "source")
         columns = column_fields()
-        name = st.text_input("Name of the data set", "my-data", **linked("name")).strip()
-        stand_ins = st.checkbox(
-            "Let paragraphs without a photo stand in for it", **linked("stand_ins")
-        )
-    with body:
-        if not (typed or upload):
+        name = kept(st.text_input, "Name of the data set", "name", "my-data").strip()
+        label = "Let paragraphs without a photo stand in for it"
+        stand_ins = kept(st.checkbox, label, "stand_ins", False)
+        is_pressed = st.button("Prepare", type="primary")
+        answer = st.container()
+    jobs, preview = body.container(), body.container()
+    with preview, contained():
+        if path:
+            source, photos = _chosen_file(path.absolute())
+            out = new_folder(datasets_folder(), name)
+            arguments = [
+                *("prepare", str(source), "--out", str(out)),
+                *(f"--photos={folder}" for folder in photos),
+                *(f"--{kind}-column={own}" for kind, own in vars(columns).items() if own),
+                *["--stand-ins"] * stand_ins,
+                *server_options(),
+            ]
+            if is_pressed:
+                with answer, contained():
+                    _start(out, arguments)
+            st.code(shlex.join(["paracap", *arguments]), language=None, wrap_lines=True)
+            key = (source, source.stat().st_mtime, columns)
+            if found := computed("preview", key, lambda _: read_source(source, photos, columns)):
+                _preview(found)
+        else:
+            if is_pressed:
+                with answer:
+                    problem("Nothing was started. It needs a ZIP, a folder or a captions file.")
             heading("Bring photos with paragraphs")
             st.markdown(_LAYOUTS)
+    with jobs:
+        _preparations(name)
+
+
+def _take_zip() -> None:
+    """An upload only fills in the folder's field, which outlasts a reload and the server."""
+    held = st.session_state.setdefault("zip", {"taken": 0})
+    upload = st.file_uploader("A ZIP", type="zip", key=f"zip-{held['taken']}") or held.get("file")
+    with st.container():
+        if not upload:
             return
-
-        def read(progress: object) -> tuple[Path, Source]:
-            path = typed if upload is None else _unpacked(upload)
-            assert path is not None
-            return path, read_source(path, columns=columns)
-
-        if not (found := computed("preview", (upload.file_id if upload else typed, columns), read)):
+        held["file"] = upload  # in case another tab is opened meanwhile
+        try:
+            with st.spinner("Unpacking…"):
+                keep(source=unpack_once(upload, upload.name), captions=None)
+        except ParacapError as error:
+            held["file"] = None
+            problem(str(error))
             return
-        (path, source), out = found, new_folder(datasets_folder(), name)
-        _prepare(path, out, columns, stand_ins)
-        _preview(source)
+    held.update(file=None, taken=held["taken"] + 1)
+    st.rerun()
 
 
-def _prepare(path: Path, out: Path, columns: Columns, stand_ins: bool) -> None:
-    options = [f"--{kind}-column={name}" for kind, name in vars(columns).items() if name]
-    command = ["paracap", "prepare", str(path), "--out", str(out), *options]
-    st.code(shlex.join(command + ["--stand-ins"] * stand_ins), language=None, wrap_lines=True)
-    key = f"prepare-{path}-{out}-{columns}"
-    job: Job[Dataset] | None = st.session_state.get(key)
-    if not (job and job.is_running()) and st.button(
-        "Replace this data set" if (out / INDEX).exists() else "Prepare", type="primary"
-    ):
-        device = pick_device(context.device)
-        job = st.session_state[key] = Job(
-            lambda progress: prepare(
-                path, out, device, columns=columns, stand_ins=stand_ins, progress=progress
-            )
-        )
-    if job and not watch(job, "prepare") and job.result:
-        heading(f"{out.name} is ready")
-        table(
-            [{"split": split} | counts for split, counts in job.result.summary()["splits"].items()],
-            "splits",
-        )
-        if job.result.skipped:
-            table([{"skipped": what, "why": why} for what, why in job.result.skipped], "left-out")
-        st.button(
-            "Train on it",
-            on_click=st.session_state.update,
-            kwargs={"view": "New run", "dataset": out.name},
-        )
+@st.cache_data(ttl=60, show_spinner=False)
+def _caption_files(folder: Path) -> list[str]:
+    suffixes = (".csv", ".tsv", *JSON_SUFFIXES)
+    files = (p.relative_to(folder) for p in folder.rglob("*") if p.suffix.lower() in suffixes)
+    return sorted(islice((file.as_posix() for file in files if not is_litter(file)), _OFFERED))
+
+
+def _chosen_file(path: Path) -> tuple[Path, list[Path]]:
+    """The source, and where else its photos may be. Nobody can type a path into a ZIP."""
+    files = _caption_files(path) if path.is_dir() else []
+    with st.container():
+        name = choice("Caption files to read", "captions", [_ALL, *files]) if files[1:] else _ALL
+    return (path, []) if name == _ALL else (path / name, [path])
+
+
+def _start(out: Path, arguments: Sequence[str]) -> None:
+    job = DetachedJob(out)
+    if job.is_running():
+        if job.arguments() != arguments:
+            raise ParacapError(f"{out.name} is being prepared already; choose another name")
+    elif (out / INDEX).exists():
+        _ask_to_replace(out, arguments)
+    else:
+        job.start(arguments)
+
+
+@st.dialog("Replace this data set?")
+def _ask_to_replace(out: Path, arguments: Sequence[str]) -> None:
+    heading(out.name)
+    if reason := busy_with(out):
+        problem(reason)
+        return
+    note("A data set has this name. If its photos or paragraphs change, the old ones are lost.")
+    warn(dependents(out))
+    if st.button("Replace it", type="primary"):
+        DetachedJob(out).start(arguments)
+        st.rerun()
+
+
+def _preparations(name: str) -> None:
+    """All that run, whoever started them; and how the named one, or else the latest, ended."""
+    jobs = [job for job in map(DetachedJob, list_datasets()) if job.state() != "new"]
+    chosen = max(jobs, key=lambda job: (job.folder.name == name, job.began()), default=None)
+    for job in jobs:
+        if (is_running := job.is_running()) or job == chosen:
+            with st.container(border=True), contained():
+                _follow(job) if is_running else _ending(job)
+
+
+@st.fragment(run_every=1)
+def _follow(job: DetachedJob) -> None:
+    if not job.is_running():
+        st.rerun()
+    heading(f"Preparing {job.folder.name}")
+    what, done, total = job.progress()
+    text = "Cancelling…" if job.state() == "cancelling" else f"{what}…"
+    left, right = st.columns([5, 1], vertical_alignment="bottom")
+    left.progress(done / max(total, 1), text + f" {done} of {total}" * bool(total))
+    right.button("Cancel", key=f"cancel-{job.folder}", on_click=job.cancel, width="stretch")
+    note("It goes on if you leave this page, or stop the server.")
+
+
+def _train_on(name: str) -> None:
+    keep(dataset=name, prepared=None)
+    st.session_state["view"] = "New run"
+
+
+def _ending(job: DetachedJob) -> None:
+    name = job.folder.name
+    if job.state() != "finished":
+        heading(f"Preparing {name} " + ("failed" if job.failure() else "was cancelled"))
+        if job.failure():
+            problem(job.failure())
+        note("The photos that were read are kept, and are not encoded again.")
+        st.button("Go on", key=f"again-{job.folder}", on_click=job.start, args=(job.arguments(),))
+        return
+    dataset = Dataset.open(job.folder)
+    heading(f"{name} is ready")
+    splits = dataset.summary()["splits"]
+    table([{"split": split} | counts for split, counts in splits.items()], "splits")
+    if not splits["val"]["images"]:
+        warn(["No image is in the val split, so a run on it keeps its last epoch as the best."])
+    if dataset.skipped:
+        table([{"skipped": what, "why": why} for what, why in dataset.skipped], "left-out")
+    st.button("Train on it", on_click=_train_on, args=(name,))
 
 
 def _preview(source: Source) -> None:
