@@ -6,6 +6,7 @@ import argparse
 import json
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from typing import Any
 
@@ -22,6 +23,8 @@ ALL = {
     "seven_paragraphs": (peer.seven_paragraphs, 1.5),
     "xe_step": (ratios.xe_step, 0.45),
     "greedy_batch": (ratios.greedy_batch, 0.55),
+    "xe_step_exact": (partial(ratios.xe_step, rounded=False), 0.45),
+    "greedy_batch_exact": (partial(ratios.greedy_batch, rounded=False), 0.55),
     "selection": (ratios.selection, 5),
     "reward": (ratios.reward, 5),
     "vlm_samples": (ratios.vlm_samples, 1.5),
@@ -61,10 +64,10 @@ def main() -> int:
     if args.json:
         print(json.dumps(rows, indent=1))
     else:
-        print(f"{'name':18}{'ratio':>7}{'target':>8}{'ours, s':>10}{'theirs, s':>11}  yardstick")
+        print(f"{'name':20}{'ratio':>7}{'target':>8}{'ours, s':>10}{'theirs, s':>11}  yardstick")
         for row in rows:
             print(
-                "{name:18}{ratio:7.2f}{target:8.2f}{seconds:10.4f}{yardstick_seconds:11.4f}  {yardstick}".format(
+                "{name:20}{ratio:7.2f}{target:8.2f}{seconds:10.4f}{yardstick_seconds:11.4f}  {yardstick}".format(
                     **row
                 )
             )

@@ -12,6 +12,7 @@ import torch
 
 from benchmarks.timing import Timing, agree, in_turns
 from core.decoding.choosers import Greedy, Sampler
+from core.decoding.penalty import penalise_sequences
 from core.decoding.search import Filters, search
 from core.evaluation.cider import CiderD
 from core.formats.photos import load_photo
@@ -55,17 +56,19 @@ def _against_product(work: Callable[[], object], flops: float, device: torch.dev
     )
 
 
-def _paper_size(device: torch.device) -> tuple[UpDown, list[Features]]:
+def _paper_size(device: torch.device, rounded: bool) -> tuple[UpDown, list[Features]]:
+    """`rounded` is how `--preset paper` makes a model; the shipped ones are not."""
     torch.manual_seed(0)
-    model = UpDown(UpDownConfig(BOTTOM_UP, 2048, [str(word) for word in range(VOCABULARY)]))
+    vocabulary = [str(word) for word in range(VOCABULARY)]
+    model = UpDown(UpDownConfig(BOTTOM_UP, 2048, vocabulary, rounded=rounded))
     return model.to(device), [
         Features.of(BOTTOM_UP, r.mean(0), r) for r in torch.rand(BATCH, 36, 2048)
     ]
 
 
-def xe_step(device: torch.device) -> Timing:
+def xe_step(device: torch.device, rounded: bool = True) -> Timing:
     keep_freed_memory()  # as `paracap train` does
-    model, features = _paper_size(device)
+    model, features = _paper_size(device, rounded)
     targets = torch.randint(2, VOCABULARY, (BATCH, TOKENS))
     with torch.no_grad():
         state = model.eval().start(features[:1])
@@ -83,22 +86,29 @@ def xe_step(device: torch.device) -> Timing:
 
     def step() -> None:
         optimiser.zero_grad()
-        (-token_log_probs(model.score(features, rows), rows).mean()).backward()
+        with torch.autocast(device.type, torch.bfloat16, enabled=model.trains_in_bfloat16):
+            loss = -token_log_probs(model.score(features, rows), rows).mean()
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 5)
         optimiser.step()
 
     return _against_product(step, 6 * TRAINING_ADDS, device)
 
 
-def greedy_batch(device: torch.device) -> Timing:
-    model, features = _paper_size(device)
+def greedy_batch(device: torch.device, rounded: bool = True) -> Timing:
+    model, features = _paper_size(device, rounded)
+    plain = _paper_size(device, rounded=False)[0].half().float().eval()
     model.half().float().eval()  # as from a checkpoint
     filters = Filters(alpha=2, min_tokens=TOKENS, max_tokens=TOKENS)
-    plain = [search(model, [item], Greedy(), filters)[0].tokens for item in features[:3]]
     written = [h.tokens for h in search(model.freeze(), features, Greedy(), filters)]
+    agree({len(tokens) for tokens in written} == {TOKENS}, "the lengths")
+    with torch.no_grad():
+        scores = penalise_sequences(plain.score(features[:3], written[:3]), written[:3], 2)
+    scores[:, model.end] = -torch.inf
+    chosen = scores.gather(1, torch.tensor(written[:3], device=device).view(-1, 1))[:, 0]
     agree(
-        written[:3] == plain and {len(tokens) for tokens in written} == {TOKENS},
-        "the batch, and its first items alone with float32 weights",
+        bool((scores.amax(1) - chosen).max() < (1e-2 if rounded else 1e-4)),
+        "the written tokens, and the best ones in float32",
     )
     return _against_product(
         lambda: search(model, features, Greedy(), filters), 2 * SEARCH_ADDS, device

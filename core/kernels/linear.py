@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from core.kernels.devices import rounded_type
+from core.kernels.devices import cpu_has_bfloat16, rounded_type
 
 Product = Callable[[Tensor], Tensor]  # (B, in) to (B, out)
 Layout = Callable[[Tensor, Tensor | None], Product]  # from a weight (out, in) and a bias
@@ -57,14 +57,15 @@ class Recurrent:
         is_mixed = torch.is_autocast_enabled(kind)
         # Autocast keeps its copies only of parameters, and would make one of this at every step.
         self._weight = weight.detach().T.to(torch.get_autocast_dtype(kind) if is_mixed else None)
-        is_plain = weight.is_cpu and not is_mixed
-        self._products = (prepared(weight), prepared(weight.T)) if is_plain else None
+        self._products = None
+        if weight.is_cpu and (not is_mixed or cpu_has_bfloat16(weight.device)):
+            self._products = prepared(self._weight.T), prepared(self._weight)
         self._offsets = iter(_WeightGradient.apply(offsets, weight, self._inputs).split(sizes))
 
     def __call__(self, x: Tensor) -> Tensor:
         self._inputs.append(x.detach())
         if self._products:
-            return _Step.apply(x, next(self._offsets), *self._products)
+            return _Step.apply(x.to(self._weight.dtype), next(self._offsets), *self._products)
         return torch.addmm(next(self._offsets), x, self._weight)
 
 
@@ -120,13 +121,22 @@ def halved(weight: Tensor, bias: Tensor | None = None) -> Product:
     return prepared(weight, bias)
 
 
+def _narrowed(weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Product:
+    product = prepared(weight.to(dtype), None if bias is None else bias.detach().to(dtype))
+    return lambda x: product(x.to(dtype)).float()
+
+
 def rounded(weight: Tensor, bias: Tensor | None = None) -> Product:
     """From and to float32, for the models that allow rounding. A GPU multiplies in half precision."""
     dtype = rounded_type(weight.device)
-    if dtype == torch.float32:
-        return halved(weight, bias)
-    product = _plain(weight.detach().to(dtype), None if bias is None else bias.detach().to(dtype))
-    return lambda x: product(x.to(dtype)).float()
+    return halved(weight, bias) if dtype == torch.float32 else _narrowed(weight, bias, dtype)
+
+
+def rounded_anywhere(weight: Tensor, bias: Tensor | None = None) -> Product:
+    """As `rounded`, but a CPU that has bfloat16 multiplies in that. It pays with many rows."""
+    if cpu_has_bfloat16(weight.device):
+        return _narrowed(weight, bias, torch.bfloat16)
+    return rounded(weight, bias)
 
 
 def batch_invariant(weight: Tensor, bias: Tensor | None = None) -> Product:

@@ -10,6 +10,8 @@ from typing import Any, ClassVar, Protocol, Self
 import torch
 from torch import Tensor, nn
 
+from core.kernels.devices import has_bfloat16
+from core.kernels.linear import has_half_kernels
 from core.models.features import Features
 from core.support.errors import ParacapError
 
@@ -30,6 +32,10 @@ class Model(nn.Module):
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    @property
+    def trains_in_bfloat16(self) -> bool:
+        return has_bfloat16(self.device)
 
     def working(self) -> AbstractContextManager[object]:
         """Held around a loop that alternates between this model and small operations of torch."""
@@ -67,6 +73,11 @@ class Captioner(Model, ABC):
     @property
     def encoder(self) -> str:
         return str(self.config.encoder)
+
+    @property
+    def is_batch_invariant(self) -> bool:
+        """Whether, once frozen, a row's scores do not depend on the other rows of its photo."""
+        return has_half_kernels(self.device)
 
     @property
     def lexicon(self) -> Sequence[str]:

@@ -16,7 +16,15 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_sequence, pad_sequence
 
 from core.formats.text import model_words
-from core.kernels.linear import Layout, Product, Recurrent, batch_invariant, prepared
+from core.kernels.devices import cpu_has_bfloat16
+from core.kernels.linear import (
+    Layout,
+    Product,
+    Recurrent,
+    batch_invariant,
+    prepared,
+    rounded_anywhere,
+)
 from core.models.base import Captioner
 from core.models.features import Features
 from core.models.space import SharedSpace
@@ -38,6 +46,7 @@ class UpDownConfig:
     centre: bool = False  # pass features through a SharedSpace
     bank_size: int = 0
     paced: bool = False  # the end token has a bias that depends on the position
+    rounded: bool = False  # multiplies in half precision, where the device has that
 
 
 @dataclass(frozen=True)
@@ -142,6 +151,14 @@ class UpDown(Captioner):
         return scores
 
     @property
+    def trains_in_bfloat16(self) -> bool:
+        return super().trains_in_bfloat16 or (self.config.rounded and cpu_has_bfloat16(self.device))
+
+    @property
+    def is_batch_invariant(self) -> bool:
+        return super().is_batch_invariant and not self.config.rounded
+
+    @property
     def lexicon(self) -> Sequence[str]:
         return self.config.vocabulary
 
@@ -210,7 +227,8 @@ class UpDown(Captioner):
     def freeze(self) -> Self:
         super().freeze()
         table = self.word_gates(self._embed(torch.arange(len(self.embedding), device=self.device)))
-        self._frozen = self._decoder(lambda tokens: table.index_select(0, tokens), batch_invariant)
+        layout = rounded_anywhere if self.config.rounded else batch_invariant
+        self._frozen = self._decoder(lambda tokens: table.index_select(0, tokens), layout)
         return self
 
     def start(self, features: Sequence[Features]) -> UpDownState:

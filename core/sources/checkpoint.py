@@ -15,7 +15,6 @@ from core.datasets.subjects import Subject
 from core.decoding.paragraph import Paragraph
 from core.decoding.search import search
 from core.kernels.devices import lock_for
-from core.kernels.linear import has_half_kernels
 from core.models import hub
 from core.models.base import Captioner
 from core.models.catalogue import CONFIG
@@ -55,7 +54,7 @@ class CheckpointSource(Source):
             model.encoder,
             model.seen,
             model.lexicon,
-            has_half_kernels(device),
+            model.is_batch_invariant,
         )
         self._busy = lock_for(device)
 

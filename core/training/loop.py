@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from core.kernels.devices import has_bfloat16
 from core.models.checkpoint import save_model
 from core.support.errors import ParacapError
 from core.support.storage import read_tensors, write_tensors
@@ -124,7 +123,7 @@ class Trainer:
         )
         mine = batch[workers.rank :: workers.size]
         share = float(bool(mine))  # a process without examples still joins in, with no weight
-        halved = self.objective.mixed_precision and has_bfloat16(workers.device)
+        halved = self.objective.mixed_precision and self.objective.model.trains_in_bfloat16
         self.objective.train()
         with torch.autocast(workers.device.type, torch.bfloat16, enabled=halved):
             loss, figures = self._module(

@@ -16,7 +16,7 @@ PRESETS = {
     "quick": "a tiny model, to try the steps",
 }
 FIXED_BY_CHECKPOINT = frozenset(
-    "architecture width dropout min_count tied base rank word_model leniency".split()
+    "architecture width dropout min_count tied rounded base rank word_model leniency".split()
 )
 CHANGE_ON_RESUME = ("learning_rate", "epochs", "save_every")
 
@@ -73,6 +73,12 @@ class XeSettings(CaptionerSettings):
         stage="vlm",
     )
     rank: int = option(8, "Rank of the LoRA adapter.", 1, 256, stage="vlm")
+    rounded: bool = option(
+        False,
+        "Train and write in half precision where the processor has it: faster for a wide model, "
+        "but results vary with the processor and the batch.",
+        stage="updown",
+    )
 
 
 @dataclass(frozen=True)
@@ -236,6 +242,7 @@ _PRESET_VALUES: dict[tuple[str, str], dict[str, dict[str, Any]]] = {
             "min_count": 3,
             "tied": True,
         },
+        "paper": {"rounded": True},
         "quick": {
             "epochs": 10,
             "batch_size": 16,

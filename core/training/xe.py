@@ -42,6 +42,7 @@ def new_updown(corpus: Corpus, settings: XeSettings) -> UpDown:
         tied=settings.tied,
         centre=example.encoder.startswith("siglip:"),
         bank_size=len(texts),
+        rounded=settings.rounded,
     )
     model = UpDown(config)
     if model.space is not None:

@@ -43,7 +43,8 @@ def test_the_fast_kernels_are_in_use():
     assert linear._works(linear._onednn) and linear.has_half_kernels(CPU)
 
 
-def test_mixed_precision_copies_a_recurrent_weight_once():
+def test_mixed_precision_copies_a_recurrent_weight_once(monkeypatch):
+    monkeypatch.setattr(linear, "cpu_has_bfloat16", lambda device: False)  # as on a GPU
     copies = []
 
     class Count(TorchDispatchMode):

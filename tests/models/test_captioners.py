@@ -3,12 +3,13 @@ from dataclasses import replace
 import pytest
 import torch
 
+from core.kernels.devices import cpu_has_bfloat16
 from core.kernels.linear import halved
 from core.models import updown
 from core.models.features import Features
 from core.models.vlm import Vlm, VlmConfig
 from core.support.errors import ParacapError
-from tests.support import random_features, tiny_updown
+from tests.support import CPU, random_features, tiny_updown
 
 SEQUENCES = [[3, 4, 0], [5, 2, 6, 7, 3, 0], [0], [4, 4, 4, 0]]
 
@@ -74,6 +75,16 @@ def test_updown_trains_under_mixed_precision():
         torch.cosine_similarity(model.language_gates.weight.grad.flatten(), exact.flatten(), 0)
         > 0.99
     )
+
+
+def test_a_rounded_updown_writes_close_to_its_scores_and_shares_no_search():
+    model, features = tiny_updown(rounded=True).half().float(), random_features(1)
+    exact = model.score(features, SEQUENCES[1:2])
+    found = stepped(model.freeze(), features[0], SEQUENCES[1])
+    torch.testing.assert_close(found, exact, atol=0.05, rtol=0.02)
+    assert torch.allclose(found, exact, atol=1e-5) != cpu_has_bfloat16(CPU)
+    assert model.trains_in_bfloat16 == cpu_has_bfloat16(CPU) and not model.is_batch_invariant
+    assert not tiny_updown().trains_in_bfloat16
 
 
 def test_another_encoders_features_are_refused():

@@ -42,6 +42,15 @@ def test_a_tiny_model_learns_a_tiny_data_set(ball_run, balls):
     }
 
 
+def test_a_rounded_model_learns_it_too(balls, tmp_path):
+    changes = {"epochs": 30, "batch_size": 8, "rounded": True}
+    train("xe", balls.folder, tmp_path / "xe", CPU, preset="quick", changes=changes)
+    assert Pipeline(tmp_path / "xe").model.config.rounded
+    assert captions_of(tmp_path / "xe", balls) == {
+        str(i): paragraph_of(COLOURS[i % 4]) for i in range(4, 8)
+    }
+
+
 @needs_gpu
 def test_it_learns_on_a_gpu_with_mixed_precision(balls, tmp_path):
     train(

@@ -98,7 +98,8 @@ class Comparison:
                     )
                     if gap := summary.get("paired", {}).get(metric):
                         row[f"{name[0]} − {baseline[0]}"] = (
-                            f"{gap['difference']:+z.1f}, p {gap['p']:.3f}" + " *" * (gap["p"] < 0.05)
+                            f"{gap['difference']:+z.1f}, p {gap['p']:.3f}"
+                            + " *" * (gap["p"] < 0.05)
                         )
             rows += [row] if len(row) > 1 else []
         return rows
