@@ -13,7 +13,7 @@ from core.support.options import Options, Weights, option
 from core.support.registry import Registry
 
 DEFAULT_MODEL = "brief"
-FAST_MODEL = "updown"
+FAST_MODEL = "updown-brief"
 
 # The stages: a source writes candidates, a selector chooses among them, and the text is finished.
 SOURCE, SELECTOR, FINISH = "source", "selector", "finish"

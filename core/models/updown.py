@@ -26,6 +26,7 @@ from core.kernels.linear import (
     rounded_anywhere,
 )
 from core.models.base import Captioner
+from core.models.collocations import Collocations
 from core.models.features import Features
 from core.models.space import SharedSpace
 from core.models.vocabulary import END, UNKNOWN, Vocabulary
@@ -47,6 +48,7 @@ class UpDownConfig:
     bank_size: int = 0
     paced: bool = False  # the end token has a bias that depends on the position
     rounded: bool = False  # multiplies in half precision, where the device has that
+    collocations: bool = False  # once frozen, it keeps to words that have shared a sentence
 
 
 @dataclass(frozen=True)
@@ -74,12 +76,13 @@ class UpDownState:
     decoder: _Decoder | None = None
     position: int = 0
     scratch: Tensor | None = None  # like `keys`; spares decoding a large allocation at each step
+    costs: Tensor | None = None  # (B, V), from `Collocations`
 
     def take(self, rows: Tensor | slice) -> UpDownState:
         photo = (self.photo_gates[rows], self.values[rows], self.keys[rows], self.padding[rows])
-        return UpDownState(
-            *photo, tuple(part[rows] for part in self.memory), self.decoder, self.position
-        )
+        memory = tuple(part[rows] for part in self.memory)
+        costs = None if self.costs is None else self.costs[rows]
+        return UpDownState(*photo, memory, self.decoder, self.position, costs=costs)
 
 
 def _lstm(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
@@ -136,6 +139,13 @@ class UpDown(Captioner):
         self._frozen: _Decoder | None = None
         if config.paced:
             self.add_pace()
+        if config.collocations:
+            self.add_collocations()
+
+    def add_collocations(self) -> None:
+        self.config = replace(self.config, collocations=True)
+        stops = [END, *(t for t, word in enumerate(self.config.vocabulary) if word in ".!?")]
+        self.collocations = Collocations(len(self.embedding), stops).to(self.device)
 
     def add_pace(self) -> None:
         """Let the model learn when to end. An LSTM counts badly, and CIDEr-D demands it."""
@@ -245,6 +255,9 @@ class UpDown(Captioner):
         attention = self._advance(state, state.decoder.cells, known)
         scores = self._paced(state.decoder.output(state.memory[2]), state.position)
         state.position += 1
+        if self._frozen and self.config.collocations:
+            state.costs = self.collocations.after(state.costs, tokens)
+            scores = self.collocations.applied(scores, state.costs)
         return scores, attention
 
     def score(self, features: Sequence[Features], sequences: Sequence[Sequence[int]]) -> Tensor:

@@ -79,6 +79,12 @@ class XeSettings(CaptionerSettings):
         "but results vary with the processor and the batch.",
         stage="updown",
     )
+    collocations: bool = option(
+        False,
+        "When writing, keep to words that have shared a training sentence: less nonsense from "
+        "little text.",
+        stage="updown",
+    )
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ from core.training.settings import (
 )
 from core.training.truth import verification
 from core.training.workers import join_workers
-from core.training.xe import CrossEntropy, new_updown
+from core.training.xe import CrossEntropy, learn_collocations, new_updown
 
 
 def train(
@@ -144,9 +144,10 @@ def _captioner(
         dataset, model.encoder if model else dataset.encoder, settings, device, progress
     )
     if isinstance(settings, kinds.XeSettings):
-        return CrossEntropy(
-            (model or new_updown(corpus, settings)).to(device), corpus, settings.end_weight
-        )
+        model = (model or new_updown(corpus, settings)).to(device)
+        if isinstance(model, UpDown):
+            learn_collocations(model, corpus, settings)
+        return CrossEntropy(model, corpus, settings.end_weight)
     assert model is not None and isinstance(settings, kinds.ScstSettings)
     if settings.pace and isinstance(model, UpDown) and not model.config.paced:
         model.add_pace()

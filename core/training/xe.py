@@ -51,6 +51,14 @@ def new_updown(corpus: Corpus, settings: XeSettings) -> UpDown:
     return model
 
 
+def learn_collocations(model: UpDown, corpus: Corpus, settings: XeSettings) -> None:
+    """A model that has them already must learn those of its new text too."""
+    if settings.collocations and not model.config.collocations:
+        model.add_collocations()
+    if model.config.collocations:
+        model.collocations.learn(model.tokenize(text) for _, text in corpus.pairs)
+
+
 def is_weightless(cider: CiderD, references: Sequence[Sequence[Sequence[str]]]) -> bool:
     """Whether every text scores 0. An n-gram that all images share has no weight, so this holds
     for one image, and for several with the same paragraph."""

@@ -6,6 +6,7 @@ import torch
 from core.kernels.devices import cpu_has_bfloat16
 from core.kernels.linear import halved
 from core.models import updown
+from core.models.collocations import Collocations
 from core.models.features import Features
 from core.models.vlm import Vlm, VlmConfig
 from core.support.errors import ParacapError
@@ -85,6 +86,16 @@ def test_a_rounded_updown_writes_close_to_its_scores_and_shares_no_search():
     assert torch.allclose(found, exact, atol=1e-5) != cpu_has_bfloat16(CPU)
     assert model.trains_in_bfloat16 == cpu_has_bfloat16(CPU) and not model.is_batch_invariant
     assert not tiny_updown().trains_in_bfloat16
+
+
+def test_collocations_lower_a_word_that_never_followed_one_of_its_sentence():
+    known, even = Collocations(6, stops=[0]), torch.zeros(1, 6)
+    known.learn([[1, 2, 3, 0, 4, 5, 0], [1, 2, 3, 0], [2, 5, 0], [2, 5, 0], [1, 4]])
+    costs = known.after(known.after(None, torch.tensor([1])), torch.tensor([2]))
+    [stop, *_, often, once_and_never, never] = known.applied(even, costs).softmax(1)[0].tolist()
+    assert often > 100 * never > 100 * once_and_never
+    assert stop == pytest.approx(1 / 6)
+    assert torch.equal(known.applied(even, known.after(costs, torch.tensor([0]))), even)
 
 
 def test_another_encoders_features_are_refused():

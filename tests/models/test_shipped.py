@@ -14,7 +14,7 @@ from core.models.language import LanguageDiscriminator
 from core.papers import published
 from core.pipeline import Pipeline
 from core.selection.engine import load_engine
-from core.settings import Settings
+from core.settings import FAST_MODEL, Settings
 from core.training.drawings import draw
 from core.training.language import hard_accuracy, usable_sentences
 from tests.support import CPU, SHARED, needs_shared
@@ -69,3 +69,12 @@ def test_the_default_names_the_kind_of_a_drawing_that_it_has_not_seen(seed, name
     caption = Pipeline().caption(draw(seed).image)
     assert re.search(names, caption.text)
     assert len(caption.text.split()) <= 30
+
+
+def test_the_instant_model_writes_short_sound_sentences_of_the_examples():
+    pipeline, sound = Pipeline(FAST_MODEL), load_model("language-brief", LanguageDiscriminator, CPU)
+    captions = [pipeline.caption(example.path) for example in examples()]
+    written = [part.text for caption in captions for part in caption.parts]
+    assert " cat " in captions[1].parts[0].text and len(written) >= 2 * len(captions)
+    assert max(len(text.split()) for text in written) <= 12
+    assert sum(score < 0.5 for score in sound.rate(written)) <= 1

@@ -42,10 +42,11 @@ def test_a_tiny_model_learns_a_tiny_data_set(ball_run, balls):
     }
 
 
-def test_a_rounded_model_learns_it_too(balls, tmp_path):
-    changes = {"epochs": 30, "batch_size": 8, "rounded": True}
+@pytest.mark.parametrize("option", ["rounded", "collocations"])
+def test_it_learns_it_with_an_option_of_updown_too(balls, tmp_path, option):
+    changes = {"epochs": 30, "batch_size": 8, option: True}
     train("xe", balls.folder, tmp_path / "xe", CPU, preset="quick", changes=changes)
-    assert Pipeline(tmp_path / "xe").model.config.rounded
+    assert getattr(Pipeline(tmp_path / "xe").model.config, option)
     assert captions_of(tmp_path / "xe", balls) == {
         str(i): paragraph_of(COLOURS[i % 4]) for i in range(4, 8)
     }
