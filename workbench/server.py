@@ -72,6 +72,13 @@ def _caption_app() -> FastAPI:
     )
 
 
+def _pages() -> None:
+    """Imported within a run, since Streamlit warns of a cache that is declared before it runs."""
+    from workbench.studio.main import main
+
+    main()
+
+
 class _Studio:
     """Streamlit and its pages, loaded on their first visit, so that Caption never waits for them."""
 
@@ -84,9 +91,7 @@ class _Studio:
 
         private.configure_streamlit(self._options)
         private.keep_streamlit_offline()
-        from workbench.studio.main import main
-
-        return st.App(main)
+        return st.App(_pages)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with self._loading:
