@@ -44,10 +44,26 @@ _RULES = {
     "table :is(th, td)": "padding: 5px 8px; border-top: 1px solid #8883; text-align: left; vertical-align: top",
     "table thead th": "border-top: 0; background: #8881",
     "table .pc-text": "min-width: 220px; overflow-wrap: anywhere",
-    "table .pc-won td": "background: #14b8a62e",
+    "table .pc-won": "background: #14b8a62e",
     "small": "display: block; opacity: .7",
 }
-_STYLE = "".join(f".{_ROOT} {selector} {{{rule}}}\n" for selector, rule in _RULES.items())
+# On a phone a row has three lines: the sentence, its numbers, and why it won or lost.
+_NARROW = {
+    "table :is(thead, tbody)": "display: block",
+    "table tr": "display: flex; flex-wrap: wrap; padding: 4px 0; border-top: 1px solid #8883",
+    "table thead tr": "border-top: 0; background: #8881",
+    "table tr > :nth-child(n)": "flex: 0 0 30px; padding: 2px 0 2px 8px; border: 0; background: none; font-size: 11px",
+    "table tr > :is(:nth-child(3), :last-child)": "flex: 1 0 90%; padding: 2px 8px; font-size: 13px",
+    "table tr > :nth-child(2)": "flex-basis: 52px",
+    "table tr > :nth-child(3)": "order: -1; font-weight: 600",
+}
+
+
+def _sheet(rules: Mapping[str, str]) -> str:
+    return "".join(f".{_ROOT} {selector} {{{rule}}}\n" for selector, rule in rules.items())
+
+
+_STYLE = f"{_sheet(_RULES)}@media (max-width: 600px) {{\n{_sheet(_NARROW)}}}\n"
 _HEAD = f"""<!doctype html>
 <html lang="en">
 <head>

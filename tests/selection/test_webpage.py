@@ -98,5 +98,5 @@ def test_a_notebook_gets_the_photo_and_keeps_its_own_styles(model):
     assert not {"html", "body", "meta"} & {tag for tag, _ in page.tags}
     selectors = re.findall(r"([^{}]+)\{", re.search("<style>(.*)</style>", html, re.S)[1])
     assert len(selectors) > 10
-    for selector in selectors:
+    for selector in (one for one in selectors if "@media" not in one):
         assert re.fullmatch(r"\s*\.paracap-result [^,]*", re.sub(r"\(.*\)", "", selector))

@@ -199,6 +199,9 @@ def test_the_download_is_the_result_on_show(page, paragraph):
     expect(saved.locator(".pc-headline")).to_have_text(text)
     expect(saved.get_by_text("mml 11")).to_be_attached()
     assert saved.locator("img").evaluate("(photo) => photo.naturalWidth") == 640
+    saved.set_viewport_size(PHONE)
+    reason = saved.locator("tbody td:last-child").first.bounding_box()
+    assert reason["x"] + reason["width"] <= PHONE["width"]
 
 
 def test_a_result_is_stale_without_the_server_and_recovers_with_it(page, paragraph, server):
