@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 from core.batch.files import Sidecars
@@ -15,6 +15,8 @@ from core.formats.tables import read_text
 from core.formats.text import clean
 from core.support.errors import ParacapError
 from core.support.storage import write_text
+
+_TOGETHER = 100  # records in a piece of an export; a server changes threads for each piece
 
 
 def records(batch: Batch, approved: bool = False) -> Iterator[Record]:
@@ -48,7 +50,9 @@ def export(batch: Batch, form: str, approved: bool = False) -> Iterator[bytes]:
         yield sidecar_zip(records(batch, approved))
         return
     yield "\ufeff".encode() * (form == "csv")  # for spreadsheets
-    yield from (chunk.encode() for chunk in render(records(batch, approved), form))
+    lines = render(records(batch, approved), form)
+    while piece := "".join(islice(lines, _TOGETHER)):
+        yield piece.encode()
 
 
 def write_sidecars(batch: Batch, approved: bool = False) -> tuple[int, list[str]]:

@@ -11,6 +11,7 @@ from core.batch.store import Intake, Start
 from core.formats.archive import unpack
 from core.formats.collections import read_source
 from core.formats.columns import Columns
+from core.formats.ids import canonical_id
 from core.formats.photos import photos_in
 from core.formats.tables import KNOWN_COLUMNS
 from core.support.errors import ParacapError
@@ -70,7 +71,8 @@ def captions_to_review(
     for photo in photos_in(roots[0]) if path.is_dir() else ():
         if photo not in described:
             name = name_of(photo)
-            rows.append(Start(name, photo, error=f"{name}: {reasons.pop(name, 'no caption')}"))
+            why = reasons.pop(name, "") or reasons.pop(canonical_id(photo.name), "no caption")
+            rows.append(Start(name, photo, error=f"{name}: {why}"))
     left = [f"{what}: left out, {why}" for what, why in source.skipped if what in reasons]
     if not rows:
         raise ParacapError("; ".join([f"{path}: holds no caption to review", *left[:1]]))

@@ -178,6 +178,8 @@ def save(
             keep_version(db, number, text, "conflict", author)
             return False
         batch.put(db, row, text, author, serial)
+        if row["text"] is None:  # its error told why it had no paragraph
+            db.execute("UPDATE paragraphs SET error = '' WHERE id = ?", [number])
         if settle:
             db.execute(
                 "UPDATE versions SET origin = iif(origin = 'offer', 'original', 'edit') "

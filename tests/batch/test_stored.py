@@ -211,6 +211,18 @@ def test_txt_files_open_without_being_written_anew_and_take_the_edits(starts, ho
     assert exports.write_sidecars(batch)[0] == 1
 
 
+def test_an_empty_txt_file_is_a_failure_until_a_paragraph_is_typed(home, tmp_path):
+    photos = write_ball_photos(tmp_path / "balls", 2)
+    (photos / "1.txt").write_text("")
+    batch = new_batch(home, photos, captions_to_review)
+    assert review.paragraph(batch, 2)["error"] == "1.png: empty caption"
+    assert batch.fact("notes") == ["Read as photos with .txt files."]
+    review.save(batch, 2, "Typed.", None, "ann")
+    assert review.counts(batch)["failed"] == 0
+    assert exports.write_sidecars(batch) == (1, [])
+    assert (photos / "1.txt").read_text() == "Typed.\n"
+
+
 def test_a_caption_file_keeps_its_ids_splits_and_every_caption(starts, home, tmp_path):
     ball_photo("red").save(tmp_path / "a.png")
     (table := tmp_path / "captions.csv").write_text(

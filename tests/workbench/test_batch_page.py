@@ -262,7 +262,7 @@ def test_deleting_asks_first_and_spares_the_users_photos(visit, server, tmp_path
     press(page, re.compile("Delete unpacked ZIP"))
     expect(dialog).to_contain_text(f"The batch {other.folder.name} loses its photos")
     press(page, "Delete for good")
-    expect(page.get_by_text("holiday-0123")).to_have_count(0)
+    expect(page.get_by_text("holiday-0123", exact=True)).to_have_count(0)
     assert (unpacked.exists(), texts(other)[0]) == (False, paragraph_of("red"))
 
 

@@ -163,7 +163,7 @@ def export(batch: Stored, form: Form, approved: bool = False) -> Response:
     return StreamingResponse(exports.export(batch, form, approved), 200, headers, kind)
 
 
-def _refusal(request: Request, error: Exception) -> Response:
+async def _refusal(request: Request, error: Exception) -> Response:
     return JSONResponse({"detail": valid(str(error))}, 409)
 
 
