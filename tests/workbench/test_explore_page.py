@@ -162,7 +162,7 @@ def test_a_heat_map_is_readable_and_every_click_picks_its_cell(visit, balls_fold
         box = bleu.locator(".nsewdrag").bounding_box()
         x, y = (column + 0.1) / 9 * box["width"], (1 - (row + 0.2) / 7) * box["height"]
         page.mouse.move(box["x"] + x, box["y"] + y, steps=3)
-        page.mouse.click(box["x"] + x, box["y"] + y)
+        page.mouse.click(box["x"] + x, box["y"] + y, delay=120)  # as a hand does, barely at rest
         expect(page.locator(".pc-card > b").first).to_have_text(label)
 
     click(8, 1, "threshold 4, mml 3")
@@ -172,3 +172,18 @@ def test_a_heat_map_is_readable_and_every_click_picks_its_cell(visit, balls_fold
     click(0, 6, "threshold 0.5, mml 20")
     wanted = Pipeline("updown").caption(balls_folder / "red.png", threshold=0.5, mml=20).text
     expect(page.locator(".pc-card > p").first).to_have_text(wanted)
+
+
+def test_a_tap_on_a_phone_picks_its_point(browser, server, balls_folder):
+    phone = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
+    with browser.new_context(**phone) as context:
+        page = context.new_page()
+        page.goto(f"{server.url}/explore?model=updown&photos=Folder&folder={balls_folder}/red.png")
+        label = page.locator(".pc-card > b")
+        expect(label).to_have_text("threshold 2.25")
+        for index, wanted in ((8, "threshold 4"), (0, "threshold 0.5")):
+            settled(page)
+            point = page.locator(".scatterlayer").first.locator(".point").nth(index)
+            expect(point).to_be_visible()
+            point.tap(force=True)
+            expect(label).to_have_text(wanted)

@@ -40,7 +40,8 @@ if sys.argv[1] == "prepare":
         colour = torch.tensor(image.resize((1, 1)).getpixel((0, 0))) / 255
         return Features.of("colour", colour, colour[None])
 
-    prepare.load_encoder = lambda *_: types.SimpleNamespace(encode=encode)
+    encoder = types.SimpleNamespace(encode_many=lambda images: list(map(encode, images)))
+    prepare.load_encoder = lambda *_: encoder
 """
 
 
@@ -111,6 +112,12 @@ def test_start_takes_what_was_just_typed_and_a_double_click_starts_one_run(visit
     expect(button(page, "Resume")).to_be_enabled()
     assert run.status() == "stopped"
 
+    button(page, "Resume").click()
+    until(lambda: any(r["event"] == "step" and r["time"] > run.job.began() for r in run.log()))
+    button(page, "Stop").click()
+    expect(button(page, "Resume")).to_be_enabled()
+    assert (run.status(), len(commands(server, "xe-1"))) == ("stopped", 2)
+
 
 def test_a_typed_value_that_is_out_of_range_starts_nothing(visit, server, balls):
     page = visit(f"/train?view=New+run&prepared={balls.folder}&preset=quick")
@@ -136,7 +143,8 @@ def test_a_double_click_resumes_once_with_the_typed_rate_and_the_best_epoch_show
     assert len(commands(server, "paused")) == 1
     assert run.plan()["settings"]["learning_rate"] == 0.002
     best = min((r for r in run.log() if r["event"] == "validation"), key=lambda r: r["loss"])
-    expect(page.get_by_text(f"Best: epoch {best['epoch']:g}, with the lowest")).to_be_visible()
+    said = page.locator(".pc-note", has_text="Best:")
+    expect(said).to_contain_text(f"Best: epoch {best['epoch']:g}, with the lowest")
     expect(page.locator(".gtitle", has_text="Validation loss")).to_be_visible()
 
 
@@ -187,7 +195,7 @@ def test_prepare_reads_both_files_of_a_zip_and_goes_on_without_the_page(visit, s
 def test_one_of_a_zips_rival_caption_files_can_be_chosen(visit, tmp_path):
     page = visit("/train?view=Prepare+data")
     page.locator("input[type=file]").set_input_files(zip_with(tmp_path, old=[0], new=[0, 1]))
-    expect(page.locator(".pc-error")).to_contain_text("name the file to read")
+    expect(page.locator(".pc-error", has_text="name the file to read")).to_be_visible()
     choose(page, "Caption files to read", "balls/new.csv")
     expect(page.get_by_text("2 images with text, 2 of them with a photo")).to_be_visible()
 

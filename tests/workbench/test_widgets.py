@@ -14,6 +14,7 @@ def script():
     if kept(st.checkbox, "More", "more", True):
         usual = 1.0 if size == "small" else 3.0
         kept(st.slider, "Weight", "weight", usual, min_value=0.0, max_value=5.0, step=0.5)
+        kept(st.slider, "Step", "step", 2, min_value=1, max_value=3 if size == "small" else 6)
         kept(st.number_input, "Count", "count", 2, min_value=1, max_value=9)
         kept(st.text_area, "Notes", "notes", "none")
         kept(st.multiselect, "Tags", "tags", ["a"], options=["a", "b", "c"])
@@ -41,6 +42,14 @@ def test_a_value_follows_its_default_until_it_is_set():
     assert values(opened(**app.query_params)) == values(app) == ["large", 1, 2, "none", []]
     assert app.button[0].click().run().slider[0].value == 3
     assert "weight" not in app.query_params
+
+
+def test_a_slider_keeps_its_value_when_its_range_changes():
+    app = opened()
+    assert app.selectbox[0].set_value("large").run().slider[1].value == 2
+    app.slider[1].set_value(5).run()
+    assert app.selectbox[0].set_value("small").run().slider[1].value == 3
+    assert app.selectbox[0].set_value("large").run().slider[1].value == 5
 
 
 @pytest.mark.parametrize("text", ["", "a & b", "long " * 1000], ids=len)

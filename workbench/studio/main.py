@@ -25,9 +25,9 @@ def main() -> None:
         position="hidden",
     )
     st.set_page_config(f"{page.title} · paracap", str(STATIC / "icon.svg"), layout="wide")
-    own = (STATIC / "figures.css").read_text(encoding="utf-8")
+    own, script = ((STATIC / f"figures.{end}").read_text(encoding="utf-8") for end in ("css", "js"))
     st.html(f"<style>{stylesheet()}{own}</style>")
-    st.html(navigation(page.title))
+    st.html(f"{navigation(page.title)}<script>{script}</script>", unsafe_allow_javascript=True)
     follow_address()
     with contained():
         page.run()

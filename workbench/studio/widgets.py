@@ -40,11 +40,6 @@ def scorer() -> Scorer:
     return Scorer()
 
 
-def linked(key: str) -> dict[str, Any]:
-    """Arguments that keep a widget's value in the page's address."""
-    return {"key": key, "bind": "query-params", "persist_state": "page"}
-
-
 def _changes() -> dict[str, list[str]]:
     """What was set in this session. The browser's address may lag behind it by a run."""
     changes: dict[str, list[str]] = st.session_state.setdefault("changes", {})
@@ -106,9 +101,13 @@ def kept(widget: Callable[..., Any], label: str, key: str, default: T, **argumen
     value: Any = _parsed(texts, default, arguments) if (texts := stored(key)) else default
     for bound, limit in (("min_value", max), ("max_value", min)):
         value = limit(value, arguments[bound]) if bound in arguments else value
-    # The browser holds a choice by its label, so other labels need another widget.
-    labels = tuple(map(arguments.get("format_func", str), arguments.get("options", ())))
-    own = f"kept-{key}" + f"-{hash(labels)}" * bool(labels)
+    # The browser holds a choice by its label, and a slider starts afresh with another range.
+    # So other labels or bounds need another widget, which is then given the value.
+    shape = (
+        *map(arguments.get("format_func", str), arguments.get("options", ())),
+        *(arguments[name] for name in ("min_value", "max_value", "step") if name in arguments),
+    )
+    own = f"kept-{key}" + f"-{hash(shape)}" * bool(shape)
     if own not in st.session_state or st.session_state[own] != value:
         st.session_state[own] = value
     shown: T = widget(
@@ -253,7 +252,7 @@ def chart(figure: Any, name: str, on_click: Callable[[int], None] | None = None)
         for point in st.session_state[key].selection.points[-1:]:
             on_click(point["point_index"])
 
-    figure.update_layout(hoverdistance=-1)
+    figure.update_layout(meta="pickable")  # figures.js answers its clicks
     st.plotly_chart(figure, config=config, key=key, on_select=clicked, selection_mode="points")
 
 
