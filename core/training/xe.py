@@ -100,7 +100,7 @@ class CrossEntropy(Objective):
     def _cider(self) -> CiderD:
         """Where the validation paragraphs cannot weigh their n-grams, the training ones help."""
 
-        def references(items: Sequence[Item]) -> list[list[list[str]]]:
+        def references(items: Sequence[Item]) -> list[list[tuple[str, ...]]]:
             return [[words(paragraph) for paragraph in item.paragraphs] for item in items]
 
         held = references(self.corpus.validation)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import streamlit as st
@@ -11,7 +12,7 @@ from rich.filesize import decimal
 from core.support.detached import DetachedJob
 from core.support.errors import ParacapError, first_line
 from core.support.removal import EVERYTHING, is_link, measure, remove
-from workbench.studio.widgets import heading, note, problem, warn
+from workbench.studio.widgets import contained, heading, note, problem, warn
 
 
 @st.cache_data(ttl=10, show_spinner=False)
@@ -73,3 +74,14 @@ def delete_button(
     label = f"Delete {kind} ({_size(folder, owned)})"
     if st.button(label, key=f"delete-{folder}", icon=":material/delete:"):
         ask()
+
+
+@contextmanager
+def stored_row(folder: Path, button: Callable[[], None]) -> Iterator[None]:
+    """A folder's name above what the block draws, and its delete button beside them."""
+    about, action = st.container(border=True).columns(2, vertical_alignment="center")
+    with about, contained():
+        heading(folder.name)
+        yield
+    with action, contained(), st.container(horizontal_alignment="right"):
+        button()

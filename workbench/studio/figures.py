@@ -16,7 +16,8 @@ from workbench.look import ACCENT, PALETTE, terms_of
 
 Series = Mapping[str, tuple[Sequence[Any], Sequence[float]]]  # x and y by name
 
-_SCALE = [[0, "#ecfdf5"], [1, "#0f766e"]]
+_SCALE = [[0, "#ecfdf5"], [1, "#14b8a6"]]
+_INK = "#042f2e"  # readable on all of that scale
 
 
 def plain(text: str, most: int = 200) -> str:
@@ -112,6 +113,7 @@ def heat_map(
             z=values,
             colorscale=_SCALE,
             texttemplate=f"%{{z:.{decimals}f}}",
+            textfont={"color": _INK},
             showscale=False,
             hoverinfo="skip",
             xgap=2,

@@ -176,6 +176,10 @@ def _train_on(name: str) -> None:
     st.session_state["view"] = "New run"
 
 
+def _go_on(job: DetachedJob) -> None:
+    job.start(job.arguments())
+
+
 def _ending(job: DetachedJob) -> None:
     name = job.folder.name
     if job.state() != "finished":
@@ -183,7 +187,7 @@ def _ending(job: DetachedJob) -> None:
         if job.failure():
             problem(job.failure())
         note("The photos that were read are kept, and are not encoded again.")
-        st.button("Go on", key=f"again-{job.folder}", on_click=job.start, args=(job.arguments(),))
+        st.button("Go on", key=f"again-{job.folder}", on_click=_go_on, args=(job,))
         return
     dataset = Dataset.open(job.folder)
     heading(f"{name} is ready")

@@ -100,7 +100,7 @@ def _score_typed(
     selection, found = _engine().choose([*lines, *more], settings, subject), []
     for row in selection.sentences:
         if row.candidate >= len(lines) and row.position and not row.cut_from:
-            formula = selection.formula and f"Score = {selection.formula.written([row])}."
+            formula = f"Score = {selection.formula.written([row])}." if selection.formula else ""
             why = " ".join(filter(None, [row.verdict, sentence_notes(row), formula]))
             if "rs" in METHODS[settings.method].terms:  # shown even where it has no say
                 row = row.with_terms(rs=_engine().ratings("rs", [row.text], settings, subject)[0])

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
@@ -15,9 +15,9 @@ from core.support.errors import ParacapError
 from core.support.storage import home
 from core.training.dependents import DATASET_FILES, busy_with, dependents, list_datasets
 from core.training.runs import RUN_FILES, Run, list_runs
-from workbench.studio.deleting import delete_button
+from workbench.studio.deleting import delete_button, stored_row
 from workbench.studio.stored import unpacked_zips
-from workbench.studio.widgets import contained, heading, note
+from workbench.studio.widgets import heading, note
 
 
 def view() -> None:
@@ -26,30 +26,18 @@ def view() -> None:
     with runs:
         heading("Runs")
         for run in (found := list_runs()):
-            with _row(run.folder) as text, contained():
-                delete_run(run)
-                text.append(f"{run.status().capitalize()}. {run.about_best()}")
+            with stored_row(run.folder, partial(delete_run, run)):
+                note(f"{run.status().capitalize()}. {run.about_best()}")
         if not found:
             note("None yet.")
     with datasets:
         heading("Data sets")
         for folder in (folders := list_datasets()):
-            with _row(folder) as text:
-                _delete_dataset(folder)
-                text.append(_about(folder))
+            with stored_row(folder, partial(_delete_dataset, folder)):
+                note(_about(folder))
         if not folders:
             note("None yet.")
         unpacked_zips()
-
-
-@contextmanager
-def _row(folder: Path) -> Iterator[list[str]]:
-    with st.container(border=True, horizontal=True, vertical_alignment="center"):
-        left, text = st.container(gap=None), list[str]()
-        yield text
-        with left:
-            heading(folder.name)
-            note(" ".join(text))
 
 
 def _about(folder: Path) -> str:

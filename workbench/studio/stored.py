@@ -6,16 +6,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import streamlit as st
-
 from core.batch.review import counts
 from core.batch.store import BATCH_FILES, UPLOADS, Batch
 from core.batch.tasks import Foreman
 from core.formats.archive import uploads_folder
 from core.support.errors import ParacapError
 from core.training.dependents import busy_with, dependents
-from workbench.studio.deleting import delete_button
-from workbench.studio.widgets import contained, heading, note
+from workbench.studio.deleting import delete_button, stored_row
+from workbench.studio.widgets import heading, note
 
 
 def _summary(batch: Batch) -> str:
@@ -41,19 +39,19 @@ def batches() -> None:
     if not (found := Batch.all()):
         note("None.")
     for batch in sorted(found, key=lambda batch: batch.folder.name):
-        about, button = st.container(border=True).columns([3, 1], vertical_alignment="center")
-        with about, contained():
-            heading(batch.folder.name)
+        with stored_row(batch.folder, partial(_delete_batch, batch)):
             note(f"{_summary(batch)} From {batch.plan.source or 'uploads'}.")
             Foreman(batch).dismiss()
-        with button, contained():
-            delete_button(
-                "batch",
-                batch.folder,
-                owned=BATCH_FILES,
-                busy=partial(busy_with, batch.folder),
-                consequences=partial(_losses, batch),
-            )
+
+
+def _delete_batch(batch: Batch) -> None:
+    delete_button(
+        "batch",
+        batch.folder,
+        owned=BATCH_FILES,
+        busy=partial(busy_with, batch.folder),
+        consequences=partial(_losses, batch),
+    )
 
 
 def _users(folder: Path) -> list[str]:
@@ -68,19 +66,13 @@ def _users(folder: Path) -> list[str]:
 def unpacked_zips() -> None:
     heading("Unpacked ZIPs")
     folders = sorted(path for path in uploads_folder().glob("[!.]*") if path.is_dir())
-    note(
-        "Those uploaded on the Train page, whose data sets point to the photos."
-        if folders
-        else "None."
-    )
+    if not folders:
+        note("None.")
     for folder in folders:
-        about, button = st.container(border=True).columns([3, 1], vertical_alignment="center")
-        with about:
-            heading(folder.name)
-        with button, contained():
-            delete_button(
-                "unpacked ZIP",
-                folder,
-                busy=partial(busy_with, folder),
-                consequences=partial(_users, folder),
-            )
+        with stored_row(folder, partial(_delete_zip, folder)):
+            note("Uploaded on the Train page. Its data sets point to these photos.")
+
+
+def _delete_zip(folder: Path) -> None:
+    busy, consequences = partial(busy_with, folder), partial(_users, folder)
+    delete_button("unpacked ZIP", folder, busy=busy, consequences=consequences)

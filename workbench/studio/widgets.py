@@ -327,9 +327,13 @@ def steering_controls(model: str, settings: Settings) -> Settings:
             if not control.can_act(model):
                 note(about)
             elif isinstance(option.default, int):
-                bounds = {"min_value": int(option.low), "max_value": int(option.high)}
                 values[control] = kept(
-                    st.number_input, *field, control.value(settings), help=about, **bounds
+                    st.number_input,
+                    *field,
+                    control.value(settings),
+                    help=about,
+                    min_value=int(option.low),
+                    max_value=int(option.high),
                 )
             else:
                 values[control] = kept(st.text_input, *field, "", help=about)
