@@ -9,6 +9,9 @@ from __future__ import annotations
 
 import ctypes
 import os
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from multiprocessing import get_context
 from typing import Any
 
 import torch
@@ -29,6 +32,7 @@ GGUF_VARIABLE = "PARACAP_GGUF"
 TOKENS, TEMPERATURE = 50, 0.7
 
 
+@cache
 class _LlamaCpp:
     def __init__(self, path: str, rows: int, has_flash: bool) -> None:
         import llama_cpp as api
@@ -81,6 +85,10 @@ class _LlamaCpp:
         return torch.tensor(api.llama_get_logits_ith(self._context, 0)[: self._size])
 
 
+def _peer_writes(options: tuple[str, int, bool], prompt: Tensor, first: int, count: int) -> Tensor:
+    return _LlamaCpp(*options).write(prompt, first, count)
+
+
 def _paragraphs(rows: int, device: torch.device) -> Timing:
     if device.type != "cpu" or not (path := os.environ.get(GGUF_VARIABLE)):
         raise Unavailable(
@@ -103,15 +111,13 @@ def _paragraphs(rows: int, device: torch.device) -> Timing:
 
     timings = []
     for has_flash in (False, True):  # the yardstick is the faster of its two kinds of attention
-        peer = _LlamaCpp(path, rows, has_flash)
-        found = peer.write(prompt, model.first, 1).softmax(0)
-        agree(
-            (found - expected.softmax(0)).abs().max() < 0.1, "llama.cpp's and transformers' scores"
-        )
-        ours()
-        timings.append(
-            in_turns(ours, lambda peer=peer: peer.write(prompt, model.first, TOKENS), 3, device)
-        )
+        # In one process, ONNX Runtime would change the AMX tiles that llama.cpp sets up only once.
+        with ProcessPoolExecutor(1, get_context("spawn")) as peer:
+            ask = partial(peer.submit, _peer_writes, (path, rows, has_flash), prompt, model.first)
+            gap = ask(1).result().softmax(0) - expected.softmax(0)
+            agree(gap.abs().max() < 0.1, "llama.cpp's and transformers' scores")
+            ours()
+            timings.append(in_turns(ours, lambda ask=ask: ask(TOKENS).result(), 5, device))
     return *min(timings, key=lambda pair: pair[1] / pair[0]), "llama.cpp, Q8_0"
 
 

@@ -29,6 +29,7 @@ def summary(photos: list[Photo], system: str) -> dict[str, float]:
     return {
         "sentences": len(judged),
         "false": 100 * fmean(sentence["label"] == "false" for sentence in judged),
+        "garbled": 100 * fmean(sentence.get("garbled", False) for sentence in judged),
         "facts": fmean(one["facts"] for _, one in own),
         "publish": 100 * fmean(one["publish"] for _, one in own),
         "restated": fmean(one["restated"] for _, one in own),
@@ -39,7 +40,8 @@ def summary(photos: list[Photo], system: str) -> dict[str, float]:
 def print_judged(photos: list[Photo], systems: dict[str, dict[str, float]]) -> None:
     for name, figures in systems.items():
         print(f"{name:28}", "  ".join(f"{key} {value:.2f}" for key, value in figures.items()))
-    rated = [s for photo in photos for s in photo["sentences"] if s["label"] != "empty"]
+    # What only Up-Down wrote has no truth: its mistakes are too easy to find.
+    rated = [s for p in photos for s in p["sentences"] if s["label"] != "empty" and "truth" in s]
     ranking = auc([s["truth"] for s in rated], [s["label"] == "true" for s in rated])
     sure = [s["label"] == "true" for s in rated if s["truth"] > 0.8]
     print(
