@@ -5,17 +5,20 @@ from __future__ import annotations
 import argparse
 import json
 import sys
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 from typing import Any
 
+import torch
+
 from benchmarks import default, peer, ratios
-from benchmarks.timing import Unavailable
+from benchmarks.timing import Timing, Unavailable
 from core.kernels.devices import pick_device
 
 # Each target is the least ratio of the yardstick's seconds to ours.
-ALL = {
+ALL: dict[str, tuple[Callable[[torch.device], Timing], float]] = {
     "photo": (default.photo, 1 / 0.4),
     "folder": (default.folder, 1 / 0.7),
     "start": (default.start, 1 / 0.5),

@@ -89,6 +89,10 @@ def _peer_writes(options: tuple[str, int, bool], prompt: Tensor, first: int, cou
     return _LlamaCpp(*options).write(prompt, first, count)
 
 
+def _asked(peer: ProcessPoolExecutor, *arguments: Any) -> Tensor:
+    return peer.submit(_peer_writes, *arguments).result()
+
+
 def _paragraphs(rows: int, device: torch.device) -> Timing:
     if device.type != "cpu" or not (path := os.environ.get(GGUF_VARIABLE)):
         raise Unavailable(
@@ -113,11 +117,11 @@ def _paragraphs(rows: int, device: torch.device) -> Timing:
     for has_flash in (False, True):  # the yardstick is the faster of its two kinds of attention
         # In one process, ONNX Runtime would change the AMX tiles that llama.cpp sets up only once.
         with ProcessPoolExecutor(1, get_context("spawn")) as peer:
-            ask = partial(peer.submit, _peer_writes, (path, rows, has_flash), prompt, model.first)
-            gap = ask(1).result().softmax(0) - expected.softmax(0)
+            ask = partial(_asked, peer, (path, rows, has_flash), prompt, model.first)
+            gap = ask(1).softmax(0) - expected.softmax(0)
             agree(gap.abs().max() < 0.1, "llama.cpp's and transformers' scores")
             ours()
-            timings.append(in_turns(ours, lambda ask=ask: ask(TOKENS).result(), 5, device))
+            timings.append(in_turns(ours, partial(ask, TOKENS), 5, device))
     return *min(timings, key=lambda pair: pair[1] / pair[0]), "llama.cpp, Q8_0"
 
 

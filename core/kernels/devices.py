@@ -77,7 +77,7 @@ def one_thread() -> AbstractContextManager[object]:
     After each operation OpenMP's idle threads spin, on the cores that the other one then needs.
     """
     torch.get_num_threads()  # torch sets a thread's count on its first use, which must come first
-    return _openmp().limit(limits=1)  # type: ignore[no-any-return]
+    return _openmp().limit(limits=1)
 
 
 @cache

@@ -31,7 +31,7 @@ _CONTRIBUTED = "com.microsoft"  # ONNX Runtime's own operators
 
 
 def _signs(size: int) -> np.ndarray:
-    return np.random.RandomState(0).choice(np.float32([-1, 1]), size)  # a stream that is frozen
+    return np.random.RandomState(0).choice([-1, 1], size).astype(np.float32)  # a frozen stream
 
 
 def rotated(x: Tensor, axis: int = -1) -> Tensor:
@@ -101,8 +101,8 @@ class Graph:
         """`rounded` (..., in) counts in units of `step`; `weight` is (out, in)."""
         steps = weight.abs().amax(1).clamp(min=1e-12) / self._levels
         whole = (weight / steps[:, None]).round_().to(torch.int8).T
-        inputs = [rounded, whole, torch.tensor(step), steps, self._zero]
-        return self.op(".MatMulIntegerToFloat", *inputs, *([] if bias is None else ["", bias]))
+        inputs = (rounded, whole, torch.tensor(step), steps, self._zero)
+        return self.op(".MatMulIntegerToFloat", *inputs, *(() if bias is None else ("", bias)))
 
     def reading(
         self,

@@ -42,7 +42,8 @@ class Bert:
         )
         self.size, self._epsilon, self._layers = config["hidden_size"], config["layer_norm_eps"], []
         for number in range(config["num_hidden_layers"]):
-            own, at = {}, f"encoder.layer.{number}"
+            own: dict[str, Tensor] = {}
+            at = f"encoder.layer.{number}"
             for end in ("weight", "bias"):
                 own |= {f"{a}.{end}": weights[f"{at}.{b}.{end}"] for a, b in _PARTS.items()}
                 mixed = [

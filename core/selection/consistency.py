@@ -15,6 +15,7 @@ from core.selection.lexicon import (
     LIGHT,
     MATERIALS,
     PEOPLE,
+    PLACING,
     POSTURES,
     WORN,
     stem,
@@ -96,6 +97,13 @@ def _is_painted(claims: Claims) -> bool:
     return any(one.modifiers & shades for one in said)
 
 
+def _respelt(new: Claims, old: Claims) -> set[str]:
+    """The stems that `old` has too, spelt as one word or as two: "spacesuit" and "space suit"."""
+    split = [pair for pair in pairwise(new.tokens) if stem("".join(pair)) in old.stems]
+    joined = {stem("".join(pair)) for pair in pairwise(old.tokens)}
+    return joined | {stem(word) for pair in split for word in pair}
+
+
 def flaw(text: str) -> str:
     """What is wrong with the sentence in any paragraph, though it reads well."""
     claims = claims_of(text)
@@ -137,8 +145,9 @@ def conflict(text: str, chosen: Sequence[str]) -> str:
     if sum("background" in one.stems for one in (new, *olds)) >= MOST_ON_ONE:
         return "The paragraph speaks of the background twice already."
     known = {one.noun for one in new.mentions if one.is_known and one.noun not in GIVEN}
-    telling = new.stems - LIGHT - known - ({new.topic} if new.topic in GIVEN else set())
-    fresh = telling.difference(*(old.stems for old in olds))
+    things = (new.nouns & PLACING) - GIVEN  # "a tower", unlike "trees tower"
+    telling = new.stems - (LIGHT - things) - known - ({new.topic} if new.topic in GIVEN else set())
+    fresh = telling.difference(*(old.stems | _respelt(new, old) for old in olds))
     is_first = new.topic in GIVEN - LIGHT and not any(new.topic in old.stems for old in olds)
     is_first = is_first or new.is_about_another
     if olds and len(fresh) + is_first < max(MIN_NEWS * len(telling), 1):

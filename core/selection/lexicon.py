@@ -13,7 +13,7 @@ def _set(text: str) -> frozenset[str]:
 
 
 # These say where a thing is, and next to nothing else.
-_PLACING = _set(
+PLACING = _set(
     """stand sit lie rest fill cover line rise grow run stretch spread extend surround border hang
     appear show lead form occupy dot frame tower loom top edge flank seem include"""
 )
@@ -25,7 +25,7 @@ _ACTING = _set(
     swim glow fall leap point cast reflect sprawl race compete step skateboard approach prepare
     say depict reveal meet turn curve crowd"""
 )
-BARE_VERBS = _PLACING | _ACTING
+BARE_VERBS = PLACING | _ACTING
 SINGULAR_VERBS = {
     re.sub(r"(?<=[^aeiou])y$", "ie", re.sub(r"(?<=s|h)$", "e", verb)) + "s": verb
     for verb in BARE_VERBS
@@ -122,7 +122,7 @@ def function_words() -> frozenset[str]:
     )
 
 
-LIGHT = _PLACING | stems(
+LIGHT = PLACING | stems(
     """background foreground distance photo scene large big small tall long group pair row front
     back side colored color dressed made mounted placed located set parked area body patch bright
     upper lower portion part half"""
@@ -172,7 +172,7 @@ FIXTURES = stems(
 _WORN = {
     "top": "shirt t-shirt jersey sweater sweatshirt hoodie jacket coat top blouse tunic",
     "legs": "pants shorts jeans trousers skirt leggings",
-    "top legs": "wetsuit suit dress uniform robe outfit clothes clothing",
+    "top legs": "wetsuit spacesuit jumpsuit suit dress uniform robe outfit clothes clothing",
     "head": "hat cap helmet visor bandana beanie",
     "hair": "hair",
     "feet": "shoes sneakers boots sandals",
