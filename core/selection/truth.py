@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable, Sequence
 
 from core.selection.terms import Asked, Rating, Term, add_term
@@ -24,7 +25,9 @@ def _rate_together(asked: Sequence[Asked]) -> Sequence[Sequence[Rating]]:
 def _version(settings: Settings) -> Hashable:
     from core.models.checkpoint import revision_of
 
-    return None if is_outside(settings.checker) else revision_of(settings.checker, ["truth"])
+    if is_outside(settings.checker):  # an address that a call gives has an engine of its own
+        return os.environ.get("OPENAI_BASE_URL") if settings.checker.startswith("openai:") else None
+    return revision_of(settings.checker, ["truth"])
 
 
 add_term(

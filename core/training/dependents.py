@@ -13,7 +13,7 @@ from core.support.storage import home
 from core.training.runs import Run, list_runs
 
 DATASET_FILES = (
-    *(INDEX, "features/*.safetensors", "readings/*.safetensors", "*.part"),
+    *(INDEX, "features/*.safetensors", "readings/*.safetensors", "candidates/*.jsonl", "*.part"),
     *("approved.jsonl", "approved-photos/*"),  # of a data set that was made from a batch
     *JOB_FILES,
 )

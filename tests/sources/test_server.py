@@ -13,6 +13,7 @@ import traceback
 import pytest
 from PIL import Image
 
+from core import check
 from core.sources.writer import load_writer
 from core.support.errors import ParacapError, ParacapWarning, SettingError
 from tests.chat_server import KEY, MODEL, choices, fault, load_afresh, obliging
@@ -215,3 +216,10 @@ def test_a_real_server(draw, tiny_vlm, tmp_path, monkeypatch):
         finally:
             server.kill()
     assert len(set(texts(written))) == 2
+
+
+def test_another_server_with_a_model_of_that_name_is_asked_anew(mock, monkeypatch):
+    mock.script = [choices("Yes"), choices("No")]
+    first = check(ball_photo("red"), ["A ball lies there."], checker=MODEL)
+    monkeypatch.setenv("OPENAI_BASE_URL", mock.url.replace("/v1", "/other/v1"))
+    assert (first, check(ball_photo("red"), ["A ball lies there."], checker=MODEL)) == ([1], [0])

@@ -4,6 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from core.datasets.dataset import Dataset, Item
+from core.evaluation.store import CandidateStore
+from core.pipeline import Pipeline
 from core.support.detached import DetachedJob
 from core.support.removal import remove
 from core.support.storage import write_document
@@ -55,6 +57,8 @@ def test_a_preparation_holds_its_source(chain, monkeypatch):
 def test_a_deleted_run_and_data_set_leave_nothing_even_if_watched(balls, ball_run, home):
     data = shutil.copytree(balls.folder, home / "datasets/a")
     run = Run(shutil.copytree(ball_run, home / "runs/a"))
+    copy, pipeline = Dataset.open(data), Pipeline(ball_run)
+    CandidateStore(copy).captions(pipeline, copy.photos("test"), pipeline.settings(method="greedy"))
     assert (list_runs(), run.status()) == ([run], "finished")
     remove(data, DATASET_FILES)
     remove(run.folder, RUN_FILES)
