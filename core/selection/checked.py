@@ -156,7 +156,7 @@ def _warnings(chosen: Rows, opening: int, settings: Settings, pool: Pool) -> lis
     help="The second paper's selection with truth as a factor: only what the check believes.",
     settings=("threshold", "words", "min_ls", "min_distance"),
     terms=("ls", "ds", "lp", "truth"),
-    defaults={"threshold": 1.75, "words": 50, "language": "language-brief", "min_ls": 0.3},
+    defaults={"threshold": 1.65, "words": 50, "language": "language-brief", "min_ls": 0.3},
     formula="Score = (LS + DS) · LP · truth²: how well it reads, how much it adds, whether it is "
     "long enough, and how likely it is to be true of the photo.",
     cost="costly",
