@@ -79,10 +79,11 @@ def _encoded(photos: Sequence[PhotoSubject], encoder: str) -> dict[str, Features
     """By digest."""
     with exclusive(device := photos[0].device), _encoding:
         found = {photo.digest: own for photo in photos if (own := photo._known(encoder))}
-        if new := {photo.digest: photo.image() for photo in photos if photo.digest not in found}:
-            found |= zip(
-                new, load_encoder(encoder, device).encode_many([*new.values()]), strict=True
-            )
+        if new := {photo.digest: photo for photo in photos if photo.digest not in found}:
+            encode = load_encoder(
+                encoder, device
+            ).encode_many  # first: a caller may leave meanwhile
+            found |= zip(new, encode([photo.image() for photo in new.values()]), strict=True)
             with _looking:
                 _recent.update({(digest, encoder): found[digest] for digest in new})
     return found

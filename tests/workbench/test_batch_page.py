@@ -233,6 +233,8 @@ def test_cancel_and_kill_9_lose_nothing_of_500_photos(visit, server, tmp_path):
     open_gate(server.home, 300)
     until(lambda: review.counts(batch)["written"] == 301)  # the worker needs no server
     kill_worker(batch)
+    expect(page.get_by_role("dialog")).to_contain_text("Connection error")  # Streamlit's own
+    page.keyboard.press("Escape")
     wanted[1] = "Typed while the server was away."
     field(page).fill(wanted[1])
     expect(page.get_by_text("Kept in this browser")).to_be_visible()

@@ -39,7 +39,7 @@ def test_the_opening_page_needs_two_models_and_under_3_gb(visit, server):
     assert psutil.Process(server.process.pid).memory_info().rss < 3e9
 
 
-def test_threshold_mml_and_alpha_each_move_the_opening_paragraph(visit):
+def test_threshold_and_mml_move_the_opening_paragraph_and_alpha_its_candidates(visit):
     page = visit("/")
     paragraph = page.locator("#pc-paragraph")
     expect(paragraph).to_be_visible(timeout=SLOW)
@@ -58,6 +58,6 @@ def test_threshold_mml_and_alpha_each_move_the_opening_paragraph(visit):
     def at_alpha(value):
         slide(page, "alpha", value)
         expect(page.get_by_text(f"Penalised (α = {value})")).to_be_visible(timeout=SLOW)
-        return paragraph.text_content()
+        return page.locator(".pc-grid").text_content()
 
-    assert any(at_alpha(value) != opening for value in (0, 10))
+    assert at_alpha(0) != at_alpha(10)

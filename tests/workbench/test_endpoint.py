@@ -15,7 +15,7 @@ def test_a_photo_whose_caller_left_while_it_waited_for_the_encoder_is_not_read(m
     def load_encoder(name, device):
         loading.set()
         abandoned.wait()
-        return SimpleNamespace(encode=read.append)
+        return SimpleNamespace(encode_many=read.extend)
 
     monkeypatch.setattr("core.datasets.subjects.load_encoder", load_encoder)
     photo = load_photo(ball_photo("red"))
