@@ -59,7 +59,7 @@ def plot(systems: dict[str, dict[str, float]], path: Path) -> None:
             y=[systems[name]["false"] for name in names],
             text=names,
             mode=mode + "markers+text",
-            textposition="bottom right" if mode else "top center",
+            textposition="bottom center" if mode else "top right",
             cliponaxis=False,
         )
     figure.update_layout(
