@@ -123,6 +123,7 @@ def _samples(count: int, tokens: int, photo: int = 0) -> list[str]:
         temperature=1,
         min_tokens=tokens,
         ls=False,
+        threshold=0,
     )
     return [candidate.text for candidate in caption.candidates]
 

@@ -117,11 +117,11 @@ def report(what: str, value: float, unit: str = "s") -> None:
     print(f"{what:58}{value:7.2f} {unit}", flush=True)
 
 
-def folder(count: int) -> None:
+def folder(count: int, flags: list[str]) -> None:
     """The peak memory of `caption` on a folder, over its first tenth and over all of it."""
     with tempfile.TemporaryDirectory() as scratch:
         photos(Path(scratch), count)
-        command = [*PARACAP, "caption", scratch]
+        command = [*PARACAP, "caption", scratch, *flags]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
             process, sizes = psutil.Process(run.pid), []
             for _ in range(count - 1):  # the process may be gone after its last line
@@ -135,8 +135,9 @@ def folder(count: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.waits", description=__doc__)
     parser.add_argument("--folder", type=int, metavar="PHOTOS", help="a folder's memory instead")
-    if count := parser.parse_args().folder:
-        folder(count)
+    parser.add_argument("--candidates", type=int, help="for each photo of that folder")
+    if (args := parser.parse_args()).folder:
+        folder(args.folder, [f"--candidates={args.candidates}"] if args.candidates else [])
         return
     ask_help = partial(subprocess.run, [*PARACAP, "--help"], capture_output=True, check=True)
     report("paracap --help", median(seconds(ask_help) for _ in range(5)))
