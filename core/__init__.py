@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from core.pipeline import Caption, Pipeline, select
     from core.selection.checker import check
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Caption",
     "ParacapError",
