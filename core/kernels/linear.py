@@ -84,9 +84,12 @@ def _fbgemm(weight: Tensor, bias: Tensor | None) -> Product:
 
 
 @cache
-def _works(layout: Layout) -> bool:
-    """Whether private operators exist in this torch, take these arguments, and still multiply."""
-    weight = torch.arange(12.0, dtype=torch.float32).view(3, 4)
+def _works(layout: Layout, dtype: torch.dtype = torch.float32) -> bool:
+    """Whether private operators exist in this torch, take these arguments, and still multiply.
+
+    Each type needs its own trial, since oneDNN refuses those that the processor lacks.
+    """
+    weight = torch.arange(12.0, dtype=dtype).view(3, 4)
     x, bias = weight[:2] - 3, weight[:, 0].contiguous()
     with torch.no_grad(), torch.autocast("cpu", enabled=False):
         try:
@@ -98,7 +101,7 @@ def _works(layout: Layout) -> bool:
 def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
     """A linear layer for inference. On x86, its weight is laid out once for oneDNN's kernels."""
     is_x86 = weight.is_cpu and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    return (_onednn if is_x86 and _works(_onednn) else _plain)(weight.detach(), bias)
+    return (_onednn if is_x86 and _works(_onednn, weight.dtype) else _plain)(weight.detach(), bias)
 
 
 def has_half_kernels(device: torch.device) -> bool:

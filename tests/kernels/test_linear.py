@@ -12,12 +12,22 @@ def changed(*given):
     raise RuntimeError("expected other arguments")
 
 
+def reorder_float32(weight, rows):
+    if weight.dtype != torch.float32:
+        raise RuntimeError("this path needs other instructions")
+    return weight
+
+
 NAMES = "_reorder_linear_weight _linear_pointwise linear_prepack_fp16 linear_dynamic_fp16".split()
 OPERATORS = {
     "present": None,
     "gone": SimpleNamespace(),
     "changed": SimpleNamespace(**dict.fromkeys(NAMES, changed)),
     "wrong": SimpleNamespace(**dict.fromkeys(NAMES, lambda x, *rest: x)),
+    "float32 only": SimpleNamespace(
+        _reorder_linear_weight=reorder_float32,
+        _linear_pointwise=lambda *given: torch.nn.functional.linear(*given[:3]),
+    ),
 }
 
 
@@ -36,6 +46,13 @@ def test_each_layout_multiplies_whatever_became_of_the_private_operators(operato
     torch.testing.assert_close(layout(weight, bias)(x), x @ weight.T + bias)
     if operators != "present":
         assert not linear.has_half_kernels(CPU)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("operators", ["present", "float32 only"], indirect=True)
+def test_a_type_that_the_processor_has_no_kernel_for_still_multiplies(operators, dtype):
+    weight, x = torch.randn(5, 8, dtype=dtype), torch.randn(4, 8, dtype=dtype)
+    torch.testing.assert_close(linear.prepared(weight)(x), x @ weight.T)
 
 
 @pytest.mark.skipif(torch.backends.quantized.engine != "x86", reason="needs an x86 build")
