@@ -6,13 +6,16 @@ result. Two batches are in memory at a time: the model's, and the one that is be
 
 from __future__ import annotations
 
+import ctypes
 import json
 import os
+import platform
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
@@ -25,6 +28,7 @@ T = TypeVar("T")
 L = TypeVar("L")
 
 _LOADERS = min(os.cpu_count() or 1, 4)  # threads; each may hold a photo at its full size
+_TRIMMED = 16  # items between two returns of freed memory
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ class Job(Generic[T, L]):
         return ((place, task()) for place, task in self._tasks(batches))
 
     def _tasks(self, batches: Iterator[range]) -> Iterator[tuple[int, Callable[[], Any]]]:
-        loaders = ThreadPoolExecutor(_LOADERS)
+        loaders, counted = ThreadPoolExecutor(_LOADERS), count(1)
 
         def start() -> dict[int, Future[L | Done]]:
             return {at: loaders.submit(self.load, self.items[at]) for at in next(batches, ())}
@@ -90,11 +94,19 @@ class Job(Generic[T, L]):
                 del needed
                 for at in list(loaded):
                     yield at, partial(self._result, loaded.pop(at))
+                    if next(counted) % _TRIMMED == 0:
+                        _return_freed_memory()
         finally:
             loaders.shutdown(wait=False, cancel_futures=True)
 
     def _result(self, loaded: L | Done) -> Any:
         return loaded.result if isinstance(loaded, Done) else self.finish(loaded)
+
+
+def _return_freed_memory() -> None:
+    """What caches keep of each item splits glibc's freed blocks, which then pile up unused."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _concurrently(
