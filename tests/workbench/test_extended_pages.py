@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 
 from tests.chat_server import KEY, MODEL, Handler, choices, fault
 from tests.workbench.support import Server, choose, csv_rows, download, pick, slide, type_in
+from tests.workbench.visits import settled
 from workbench.examples import examples
 
 OPENING = "A cup of coffee sits on a red saucer"
@@ -148,6 +149,7 @@ def test_a_plugins_term_metric_and_source_are_in_explore_and_compare(visit):
     expect(page.get_by_role("slider", name="Brevity weight")).to_be_attached()
     choose(page, "Sweep", "Brevity weight")
     expect(page.locator(".pc-card").first).to_contain_text("brevity 0")
+    settled(page)  # until then, the last sweep's charts stand beside the new ones
     expect(page.locator(".gtitle", has_text="Full stops")).to_be_visible()
     rows = csv_rows(download(page, "Download CSV", 1))
     assert [(float(row["term-brevity"]), float(row["stops"])) for row in rows[::6]] == [
